@@ -1,0 +1,3 @@
+from sedsep.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,54 @@
+"""The `sedsep` command. Only the chosen subcommand's module is imported, to start quickly."""
+
+import argparse
+import importlib
+import logging
+import sys
+from collections.abc import Sequence
+
+from sedsep.errors import UserError
+
+COMMANDS = {
+    "detect": "find sound events in recordings",
+    "separate": "split recordings into sources",
+    "score": "score any system's detections",
+    "score-separation": "score any system's separated sources",
+    "convert-labels": "convert between label formats",
+    "info": "describe a model or a configuration",
+}
+
+
+def build_parser(command: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="sedsep", description="Sound event detection and separation.", allow_abbrev=False
+    )
+    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        subparser = subparsers.add_parser(
+            name, help=summary, description=summary, allow_abbrev=False
+        )
+        if name == command:
+            module = importlib.import_module(f"sedsep.cli.{name.replace('-', '_')}")
+            module.add_arguments(subparser)
+            subparser.set_defaults(run=module.run)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    words = [_hyphenated(word) for word in (sys.argv[1:] if arguments is None else arguments)]
+    options = build_parser(words[0] if words else "").parse_args(words)
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("sedsep").setLevel(logging.INFO)
+    try:
+        return options.run(options) or 0
+    except (UserError, OSError) as error:
+        print(f"sedsep {options.command}: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def _hyphenated(word: str) -> str:
+    name, equals, value = word.partition("=")
+    is_option = name.startswith("--") and " " not in name
+    return name.replace("_", "-") + equals + value if is_option else word

@@ -1,0 +1,1 @@
+"""What each corpus looks like on disk, and the data directories made from it."""

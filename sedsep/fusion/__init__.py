@@ -1,0 +1,1 @@
+"""Early, middle and late integration of separated sources."""

@@ -1,0 +1,1 @@
+"""Job launchers with Kaldi's calling convention."""

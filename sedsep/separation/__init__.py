@@ -1,0 +1,1 @@
+"""Separator networks, tasks and losses."""

@@ -1,0 +1,1 @@
+"""Scenes drawn from a soundbank, and their rendering."""
