@@ -1,0 +1,53 @@
+"""Convolution, equalisation and coloured noise, in float32."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import fft
+
+EQUALISER_SECONDS = 0.016
+LOWEST_HZ = 60.0
+
+
+def convolve(waveform: np.ndarray, response: np.ndarray) -> np.ndarray:
+    """The full convolution, by overlap-add: many short transforms beat one long one."""
+    samples = len(waveform) + len(response) - 1
+    size = fft.next_fast_len(min(samples, max(4096, 4 * len(response))), real=True)
+    hop = size - len(response) + 1
+    blocks = np.zeros((-(-len(waveform) // hop) + 1, size), np.float32)
+    for block, start in zip(blocks, range(0, len(waveform), hop), strict=False):
+        piece = waveform[start : start + hop]
+        block[: len(piece)] = piece
+    # The response rides in the last row, since rows are transformed side by side.
+    blocks[-1, : len(response)] = response
+    spectra = fft.rfft(blocks)
+    spectra[:-1] *= spectra[-1]
+    result = np.zeros(len(blocks) * hop + size, np.float32)
+    for index, block in enumerate(fft.irfft(spectra[:-1], size)):
+        result[index * hop : index * hop + size] += block
+    return result[:samples]
+
+
+def equalise(waveform: np.ndarray, sample_rate: int, gains_db: Sequence[float]) -> np.ndarray:
+    """Filter, without delay, by a smooth curve through gains at evenly spaced octaves.
+
+    The first gain is at 60 Hz and the last at half the sample rate.
+    """
+    half = round(EQUALISER_SECONDS * sample_rate / 2)
+    octaves = np.log2(np.maximum(fft.rfftfreq(2 * half, 1 / sample_rate), LOWEST_HZ))
+    curve = np.interp(octaves, np.linspace(octaves[0], octaves[-1], len(gains_db)), gains_db)
+    taps = np.roll(fft.irfft(10 ** (curve / 20)), half) * np.hanning(2 * half + 1)[:-1]
+    return convolve(waveform, taps)[half : half + len(waveform)]
+
+
+def coloured_noise(
+    samples: int, sample_rate: int, exponent: float, rng: np.random.Generator
+) -> np.ndarray:
+    """Noise whose power falls as frequency ** -exponent above 60 Hz: 0 is white, 1 pink."""
+    fall_db = 10 * exponent * np.log10(sample_rate / 2 / LOWEST_HZ)
+    return equalise(white_noise(samples, rng), sample_rate, (0, -fall_db))
+
+
+def white_noise(samples: int, rng: np.random.Generator) -> np.ndarray:
+    """Uniform noise, which is several times quicker to draw than Gaussian."""
+    return rng.random(samples, np.float32) - np.float32(0.5)

@@ -1,0 +1,65 @@
+"""The ranges from which scenes are drawn. A pair is `[lowest, highest]`, drawn uniformly."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from sedsep.config import Config
+
+
+def _as_pair(value: Any) -> Any:
+    return (value, value) if isinstance(value, int | float) else value
+
+
+def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
+    if pair[0] > pair[1]:
+        raise ValueError(f"write the lower end first: [{pair[1]}, {pair[0]}]")
+    return pair
+
+
+T = TypeVar("T")
+Range = Annotated[tuple[T, T], BeforeValidator(_as_pair), AfterValidator(_ordered)]
+Count = Annotated[int, Field(ge=0, le=1000)]
+Decibels = Annotated[float, Field(ge=-40, le=40)]
+
+
+class GeneratedRooms(Config):
+    type: Literal["generated"] = "generated"
+    decay: Range[Annotated[float, Field(ge=0.01, le=10)]] = (0.15, 0.7)
+    """RT60 in seconds, one for each scene."""
+    direct_db: Range[Decibels] = (3, 20)
+    """Direct-to-reverberant ratio, one for each event."""
+
+
+class RecordedRooms(Config):
+    type: Literal["recorded"] = "recorded"
+    folder: Path
+    """Laid out as FUSS's `rir_data`: `<split>/rirs_*/`, a folder for each room."""
+
+
+class Variation(Config):
+    """Makes more of a thin soundbank, by changing each source each time it is used."""
+
+    equaliser_db: float = Field(8, ge=0, le=40)
+    """The largest boost or cut of a random, smooth equaliser."""
+    speed: Range[Annotated[float, Field(ge=0.5, le=2)]] = (0.85, 1.15)
+
+
+class SceneConfig(Config):
+    events: Range[Count] = (1, 4)
+    """How many target events."""
+    empty_share: float = Field(0.04, ge=0, le=1)
+    """The share of clips that have no target event, whatever `events` says."""
+    interferers: Range[Count] = (0, 2)
+    repeat_classes: bool = True
+    """If not, a class comes twice in a scene only when there are too few classes."""
+    snr: Range[Decibels] = (3, 27)
+    pitch: Range[Annotated[float, Field(ge=-12, le=12)]] = (-2, 2)
+    """Semitones."""
+    ref_db: float = Field(-50, ge=-60, le=-10)
+    """The background's loudness in LUFS. Below -60, 16-bit noise would begin to matter."""
+    ref_db_spread: float = Field(8, ge=0, le=15)
+    """Each scene's `ref_db` lies up to this far either side."""
+    reverb: GeneratedRooms | RecordedRooms | None = GeneratedRooms()
+    variation: Variation | None = None

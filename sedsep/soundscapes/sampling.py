@@ -1,0 +1,157 @@
+"""Drawing scenes from a soundbank's table. No audio is read."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from sedsep.audio.files import find_audio
+from sedsep.errors import UserError
+from sedsep.soundscapes.config import GeneratedRooms, RecordedRooms, SceneConfig
+from sedsep.soundscapes.scene import Noise, Role, Room, Scene, Sound, Source
+
+EQUALISER_POINTS = 7
+SHORTEST_EXCERPT = 0.2  # of the clip
+
+
+def seeded(*keys: object) -> np.random.Generator:
+    """A generator that depends on `keys` alone, in any process."""
+    digest = hashlib.sha256("\0".join(map(str, keys)).encode()).digest()
+    return np.random.default_rng(int.from_bytes(digest))
+
+
+@dataclass(frozen=True)
+class Pool:
+    """What the scenes of one set are drawn from."""
+
+    config: SceneConfig
+    classes: dict[Role, list[tuple[str, list[Sound]]]]
+    rooms: list[Path]
+
+    @classmethod
+    def of(cls, soundbank: pd.DataFrame, split: str, config: SceneConfig) -> "Pool":
+        classes: dict[Role, list] = {"foreground": [], "background": [], "interference": []}
+        rows = soundbank[soundbank["split"] == split].sort_values("path")
+        for (role, label), files in rows.groupby(["role", "label"]):
+            sounds = list(map(Sound, map(str, files["path"]), files["duration"]))
+            classes[role].append((label, sounds))
+        if not classes["foreground"]:
+            raise UserError(
+                f"The soundbank has no foreground sound for its {split} split. "
+                "A class needs three different files to be in train, validation and eval."
+            )
+        rooms = []
+        if isinstance(config.reverb, RecordedRooms):
+            folder = config.reverb.folder.absolute() / split
+            if not (rooms := sorted(folder.glob("rirs_*/"))):
+                raise UserError(f"{folder}: no rirs_* folders. Is it inside FUSS's rir_data?")
+        return cls(config, classes, rooms)
+
+
+def sample_scene(name: str, pool: Pool, sample_rate: int, duration: float, seed: int) -> Scene:
+    """The scene of this name and seed: classes are equally likely, as are a class's files."""
+    config, rng = pool.config, seeded(seed, name)
+    targets = 0 if rng.random() < config.empty_share else _count(config.events, rng)
+    counts: dict[Role, int] = {
+        "foreground": targets,
+        "interference": _count(config.interferers, rng),
+    }
+    events = [
+        _place(_vary(source, config, rng), duration, config, rng)
+        for role, count in counts.items()
+        for source in _choose(pool, role, count, rng)
+    ]
+    sources = [_background(pool, duration, rng), *sorted(events, key=lambda event: event.onset)]
+    if isinstance(config.reverb, GeneratedRooms):
+        sources = _in_generated_room(sources, config.reverb, rng)
+    elif pool.rooms:
+        sources = _in_recorded_room(sources, pool.rooms[rng.integers(len(pool.rooms))], rng)
+    ref_db = config.ref_db + config.ref_db_spread * rng.uniform(-1, 1)
+    return Scene(name, sample_rate, duration, ref_db, tuple(sources), int(rng.integers(2**63)))
+
+
+def _count(bounds: tuple[int, int], rng: np.random.Generator) -> int:
+    return int(rng.integers(*bounds, endpoint=True))
+
+
+def _choose(pool: Pool, role: Role, count: int, rng: np.random.Generator) -> list[Source]:
+    """Whole files, not yet placed."""
+    if not (classes := pool.classes[role]):
+        return []
+    repeat = pool.config.repeat_classes or count > len(classes)
+    sources = []
+    for index in rng.choice(len(classes), count, replace=repeat):
+        label, sounds = classes[index]
+        sound = sounds[rng.integers(len(sounds))]
+        sources.append(Source(sound, role, label, 0.0, sound.duration))
+    return sources
+
+
+def _vary(source: Source, config: SceneConfig, rng: np.random.Generator) -> Source:
+    if not (variation := config.variation):
+        return source
+    speed = rng.uniform(*variation.speed)
+    gains = variation.equaliser_db * rng.uniform(-1, 1, EQUALISER_POINTS)
+    equaliser = tuple(gains.tolist()) if variation.equaliser_db else ()
+    return replace(source, duration=source.duration / speed, speed=speed, equaliser=equaliser)
+
+
+def _background(pool: Pool, clip: float, rng: np.random.Generator) -> Source:
+    if not (chosen := _choose(pool, "background", 1, rng)):
+        return Source(Noise(rng.uniform(0, 2)), "background", "noise", 0.0, clip)
+    source = _vary(chosen[0], pool.config, rng)
+    spare = source.duration - clip
+    if spare < 0:
+        # Scaper can loop a file only from its beginning, so plain scenes do the same.
+        spare = source.duration if pool.config.variation else 0
+    return replace(source, duration=clip, start=rng.uniform(0, spare) * source.speed)
+
+
+def _place(source: Source, clip: float, config: SceneConfig, rng: np.random.Generator) -> Source:
+    """Put an event where it fits whole. Of one longer than the clip, take a part."""
+    assert isinstance(source.sound, Sound)
+    # DESED marks the folders of sounds that were recorded without their onset or their offset.
+    folder = Path(source.sound.path).parent.name
+    no_onset, no_offset = "_nOn" in folder, "_nOff" in folder
+    duration = source.duration
+    if no_onset and no_offset:
+        duration = clip
+    elif duration > clip:
+        duration = clip * rng.uniform(SHORTEST_EXCERPT, 1)
+    # `early` is the place in the clip, `skipped` that in the file, as shares of the room to spare.
+    early, skipped = rng.random(), rng.random()
+    if no_onset != no_offset:
+        early, skipped = float(no_offset), float(no_onset)
+    return replace(
+        source,
+        onset=early * (clip - duration),
+        duration=duration,
+        start=skipped * max(source.duration - duration, 0) * source.speed,
+        snr=rng.uniform(*config.snr),
+        pitch=rng.uniform(*config.pitch),
+    )
+
+
+def _in_generated_room(
+    sources: list[Source], rooms: GeneratedRooms, rng: np.random.Generator
+) -> list[Source]:
+    """The background stays as it is: it is diffuse already."""
+    background, *events = sources
+    decay = rng.uniform(*rooms.decay)
+    placed = [replace(event, room=Room(decay, rng.uniform(*rooms.direct_db))) for event in events]
+    return [background, *placed]
+
+
+def _in_recorded_room(sources: list[Source], room: Path, rng: np.random.Generator) -> list[Source]:
+    """A response for each source, and a different one for as long as the room has enough."""
+    files = find_audio(room)
+    placed = []
+    for kind, group in (("background", sources[:1]), ("foreground", sources[1:])):
+        paths = [path for path in files if kind in str(path.relative_to(room))]
+        if not paths:
+            raise UserError(f"{room}: no response has '{kind}' in its name, as those of FUSS do.")
+        order = np.resize(rng.permutation(len(paths)), len(group))
+        placed += [replace(s, room=str(paths[i])) for s, i in zip(group, order, strict=True)]
+    return placed

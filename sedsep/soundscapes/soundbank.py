@@ -1,0 +1,133 @@
+"""A folder of isolated sounds as a table, with no sound in two splits."""
+
+import hashlib
+import logging
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from sedsep.audio.files import find_audio, open_audio, to_mono
+from sedsep.errors import UserError
+from sedsep.progress import progress
+from sedsep.soundscapes.sampling import seeded
+
+logger = logging.getLogger(__name__)
+
+COLUMNS = ["path", "split", "role", "label", "duration"]
+SPLITS = ("train", "validation", "eval")
+SPLIT_FOLDERS = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["validation", "valid", "val", "dev"], "validation"),
+    **dict.fromkeys(["eval", "evaluation", "test"], "eval"),
+}
+ROLES = ("foreground", "background", "interference")
+HELD_OUT_SHARE = 0.15
+
+
+def scan_soundbank(root: Path, seed: int) -> pd.DataFrame:
+    """A row for each usable file below `root`, laid out as `[<split>/][<role>/]<label>/*`.
+
+    `duration` is seconds, and `label` has lost DESED's `_nOn` and `_nOff`. A split that has no
+    folder is taken from the training files, class by class. Files that are left out are logged.
+    """
+    if not root.is_dir():
+        raise UserError(f"{root}: no such folder. A soundbank has a folder of sounds per class.")
+    root = root.resolve()
+    # DESED keeps its soundbank beside recordings that are no part of it.
+    folders = [*root.glob("audio/*/soundbank"), *root.glob("*/soundbank")] or [root]
+    paths = [path for folder in sorted(folders) for path in find_audio(folder)]
+    table = pd.DataFrame([(str(path), *_locate(path, root)) for path in paths], columns=COLUMNS[:4])
+    if (table["role"] == "foreground").any() and len(stray := table[table["role"] == ""]):
+        raise UserError(f"{stray['path'].iloc[0]}: is in none of the folders {', '.join(ROLES)}.")
+    table = with_durations(table.replace({"role": {"": "foreground"}}))
+    if not ((table["role"] == "foreground") & (table["split"] == "train")).any():
+        raise UserError(
+            f"{root}: no sounds to train on. Expected [train/][foreground/]<class>/*.wav."
+        )
+    table["content"] = _contents(table["path"])
+    table = _fill_splits(_without_leaks(table), seed)
+    _report_thin_classes(table)
+    return table[COLUMNS].reset_index(drop=True)
+
+
+def with_durations(table: pd.DataFrame) -> pd.DataFrame:
+    """Add `duration`, and drop the rows whose `path` is unreadable, empty or silent."""
+    durations = [_duration(path) for path in progress(table["path"], "Checking sounds")]
+    table = table.assign(duration=durations)
+    return table[table["duration"] > 0].copy()
+
+
+def _duration(path: str) -> float:
+    try:
+        with open_audio(path) as file:
+            while len(block := file.read(4096, dtype="float32", always_2d=True)):
+                if to_mono(block, path).any():
+                    return file.frames / file.samplerate
+            raise UserError(f"{path}: is {'silent' if file.frames else 'empty'}.")
+    except UserError as error:
+        logger.warning("%s Left out.", error)
+        return 0.0
+
+
+def _locate(path: Path, root: Path) -> tuple[str, str, str]:
+    """Split, role and label, from the folders above `path`. The role may be empty."""
+    folders = list(path.relative_to(root).parent.parts)
+    if "soundbank" in folders[1:3]:
+        folders.remove("soundbank")
+        folders = folders[1:] if folders[0] == "audio" else folders
+    split, role = "train", ""
+    if folders and folders[0].lower() in SPLIT_FOLDERS:
+        split = SPLIT_FOLDERS[folders.pop(0).lower()]
+    if folders and folders[0].lower().removesuffix("s") in ROLES:
+        role = folders.pop(0).lower().removesuffix("s")
+    if not folders and role in ("", "foreground"):
+        raise UserError(f"{path}: has no class. Move it into a folder named after its class.")
+    return split, role, re.sub("(_nOn|_nOff)+$", "", folders[0]) if folders else role
+
+
+def _contents(paths: pd.Series) -> list[str]:
+    """Keys that are equal for byte-identical files. Only files of equal size are read."""
+    sizes = paths.map(lambda path: Path(path).stat().st_size)
+    keys = []
+    for path, is_rivalled in zip(paths, sizes.duplicated(keep=False), strict=True):
+        if is_rivalled:
+            with Path(path).open("rb") as file:
+                keys.append(hashlib.file_digest(file, "sha256").hexdigest())
+        else:
+            keys.append(path)
+    return keys
+
+
+def _without_leaks(table: pd.DataFrame) -> pd.DataFrame:
+    """Keep a sound that lies in two splits only in the later, so that test sets stay whole."""
+    rank = table["split"].map(SPLITS.index)
+    last = rank.groupby(table["content"]).transform("max")
+    for path, split in zip(table["path"][rank < last], last[rank < last], strict=True):
+        logger.warning("%s: has a copy in the %s split. Left out.", path, SPLITS[split])
+    return table[rank == last]
+
+
+def _fill_splits(table: pd.DataFrame, seed: int) -> pd.DataFrame:
+    """Move a share of each class's training sounds to every split that has no folder."""
+    missing = [split for split in ("eval", "validation") if split not in set(table["split"])]
+    moved: dict[str, str] = {}
+    # Copies follow the first of them, even into another class.
+    firsts = table[table["split"] == "train"].drop_duplicates("content")
+    for key, contents in firsts.groupby(["role", "label"])["content"]:
+        spare = seeded(seed, *key).permutation(contents.to_numpy()).tolist()[1:]
+        count = max(1, round(HELD_OUT_SHARE * len(contents)))
+        for index, split in enumerate(missing):
+            moved |= dict.fromkeys(spare[index * count : (index + 1) * count], split)
+    splits = [moved.get(*row) for row in zip(table["content"], table["split"], strict=True)]
+    return table.assign(split=splits)
+
+
+def _report_thin_classes(table: pd.DataFrame) -> None:
+    for label, splits in table[table["role"] == "foreground"].groupby("label")["split"]:
+        if absent := [split for split in SPLITS if split not in set(splits)]:
+            logger.warning(
+                "The class '%s' has no sound in %s: it needs a different file for each split.",
+                label,
+                " or ".join(absent),
+            )
