@@ -1,0 +1,69 @@
+"""Job logs, with the header and footer that Kaldi's tools expect."""
+
+import os
+import re
+import signal
+import socket
+import time
+from pathlib import Path
+
+TAIL_LINES = 20
+TAIL_BYTES = 8192
+
+
+def append(log: Path, *comments: str) -> None:
+    lines = (line for comment in comments for line in comment.split("\n"))
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with log.open("ab") as file:
+        file.write(os.fsencode("".join(f"# {line}".rstrip() + "\n" for line in lines)))
+
+
+def write_header(log: Path, script: str) -> None:
+    append(log, script, f"Running on {socket.gethostname()}", f"Started at {time.ctime()}", "")
+
+
+def write_footer(log: Path, status: int, seconds: float, threads: int) -> None:
+    if not _last_bytes(log).endswith(b"\n"):
+        with log.open("ab") as file:
+            file.write(b"\n")
+    append(
+        log,
+        f"Accounting: time={seconds:.0f} threads={threads}",
+        f"Ended (code {status}) at {time.ctime()}, elapsed time {seconds:.0f} seconds",
+    )
+
+
+def final_status(log: Path) -> int | None:
+    """The exit status in the footer, or None if the log does not end with one."""
+    # The second form is that of Kaldi's queue.pl and slurm.pl.
+    footer = rb"# (?:Ended \(code|Finished at .* with status) (\d+).*\n\Z"
+    match = re.search(footer, _last_bytes(log))
+    return int(match[1]) if match else None
+
+
+def failure_report(log: Path, cause: str) -> str:
+    """Say what became of a job (`cause`: "ran out of time"), with the end of its log."""
+    lines = _last_bytes(log).decode(errors="replace").splitlines()[-TAIL_LINES:]
+    if not lines:
+        return f"a job {cause}. Its log, {log}, is missing or empty."
+    return "\n  ".join([f"a job {cause}. Its log, {log}, ends:", *lines])
+
+
+def describe_status(status: int) -> str:
+    if status - 128 in set(signal.Signals):
+        return f"was killed by {signal.Signals(status - 128).name} (status {status})"
+    return f"failed with status {status}"
+
+
+def shell_status(returncode: int) -> int:
+    """A subprocess's return code as a shell gives it: 128 + N for signal N."""
+    return 128 - returncode if returncode < 0 else returncode
+
+
+def _last_bytes(log: Path) -> bytes:
+    try:
+        with log.open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - TAIL_BYTES))
+            return file.read()
+    except OSError:
+        return b""

@@ -1,0 +1,173 @@
+"""Running a command through the user's launcher: ours, or a site's own from Kaldi."""
+
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+
+from sedsep.errors import UserError
+from sedsep.jobs import logs
+from sedsep.jobs.guard import Guard
+from sedsep.jobs.request import is_dry_run
+
+OUR_LAUNCHERS = {"run.py": "sedsep.jobs.local", "slurm.py": "sedsep.jobs.slurm"}
+_SPECIAL = re.compile(r"[^\w./:,+@%=-]")  # what a shell might not take literally
+_running: set[subprocess.Popen[str]] = set()
+
+
+class DryRun(Exception):
+    """The jobs were printed and not run, so nothing that needs their output can go on."""
+
+
+def is_local(cmd: str) -> bool:
+    """Whether `cmd` runs jobs on this machine. In a dry run it runs them nowhere."""
+    launcher, *options = _split(cmd)
+    return Path(launcher).name in ("run.py", "run.pl") and not is_dry_run(options)
+
+
+def submit(
+    cmd: str,
+    log: Path,
+    command: Sequence[str],
+    *,
+    jobs: int | None = None,
+    gpus: int = 0,
+    nodes: int = 1,
+    threads: int | None = None,
+) -> None:
+    """Run `command` through the launcher `cmd` (empty: the local one), and wait for it.
+
+    With `jobs` it runs that many times, and the index, from 1, replaces JOB in the name of `log`
+    and each word of `command` that is just JOB. All other words arrive unchanged.
+    `gpus` and `threads` are for each job on each of its `nodes`.
+
+    Raises UserError if a job fails, KeyboardInterrupt at Ctrl-C (in any thread), and DryRun.
+    """
+    launcher, *options = _split(cmd)
+    name = Path(launcher).name
+    is_ours, dry_run = name in OUR_LAUNCHERS, is_dry_run(options)
+    if nodes > 1 and name != "slurm.py":
+        raise UserError(f"{name} cannot run a job on {nodes} nodes. Set cmd_backend=slurm.")
+    wanted = {"--gpu": gpus, "--num-threads": threads, "--num-nodes": nodes if nodes > 1 else 0}
+    options += [word for option, count in wanted.items() if count for word in (option, str(count))]
+    folder = log.parent.absolute() if is_ours else _plain_folder(log, name)
+    program = [launcher]
+    if launcher in OUR_LAUNCHERS:
+        program = [sys.executable, "-m", OUR_LAUNCHERS[launcher]]
+    arguments = [*program, *options, *_job_words(folder, log.name, command, jobs)]
+
+    if dry_run and not is_ours:
+        print(shlex.join(arguments))
+    elif complaint := _run(arguments, dry_run):
+        raise UserError(complaint if is_ours else complaint + _failed_log(log, jobs))
+    if dry_run:
+        raise DryRun
+
+
+def side_by_side(calls: Iterable[Callable[[], object]]) -> None:
+    """Make all `calls`, which submit jobs, at once. Raise the first error when all have ended.
+
+    An interrupt cancels their jobs, even one sent to this process alone.
+    """
+    futures = []
+    with ThreadPoolExecutor(max_workers=sys.maxsize) as pool:
+        try:
+            for call in calls:
+                futures.append(pool.submit(call))
+            wait(futures)
+        finally:
+            while wait(futures, timeout=0.1).not_done:
+                for process in _running.copy():
+                    process.terminate()
+    for future in futures:
+        future.result()
+
+
+def _split(cmd: str) -> list[str]:
+    try:
+        return shlex.split(cmd) or ["run.py"]
+    except ValueError as error:
+        raise UserError(f"launcher `{cmd}`: {error}. Check cmd.sh and --cmd.") from None
+
+
+def _job_words(folder: Path, log_name: str, command: Sequence[str], jobs: int | None) -> list[str]:
+    """The `[JOB=1:N] log command...` part of a launcher's arguments."""
+    words = [_escaped(word) for word in command]
+    if jobs is None:
+        return [f"{folder}/{log_name}", *words]
+    # Launchers replace the variable wherever it occurs, so it needs a name that nothing contains.
+    literal = " ".join([str(folder), *(word for word in words if word != "JOB")])
+    variable = "JOB"
+    while variable in literal:
+        variable += "X"
+    log = f"{folder}/{log_name.replace('JOB', variable)}"
+    return [f"{variable}=1:{jobs}", log, *(variable if word == "JOB" else word for word in words)]
+
+
+def _escaped(word: str) -> str:
+    """Quote for bash without white space: only such words do Kaldi's launchers leave alone."""
+    if word and not _SPECIAL.search(word):
+        return word
+    escaped = _SPECIAL.sub(
+        lambda match: "".join(f"\\x{b:02x}" for b in os.fsencode(match[0])), word
+    )
+    return f"$'{escaped}'"
+
+
+def _plain_folder(log: Path, launcher: str) -> Path:
+    """A way to write the log's folder for Kaldi's launchers, which give it to a shell unquoted."""
+    for folder in (log.parent.absolute(), Path(os.path.relpath(log.parent.resolve()))):
+        if not _SPECIAL.search(str(folder / log.name)):
+            return folder
+    raise UserError(
+        f"{log}: {launcher} cannot write to a path with spaces or shell characters. "
+        "Use another work directory, or run.py or slurm.py."
+    )
+
+
+def _run(arguments: list[str], dry_run: bool) -> str | None:
+    """Run a launcher to its end, and return its complaint if it failed."""
+    try:
+        # It stays in our process group, so Ctrl-C reaches it whichever thread started it.
+        process = subprocess.Popen(
+            arguments,
+            stdin=subprocess.DEVNULL,
+            stdout=None if dry_run else 2,
+            stderr=subprocess.PIPE,
+            errors="replace",
+        )
+    except OSError as error:
+        cause = f"launcher {arguments[0]}: {error.strerror}"
+        raise UserError(f"{cause}. Check cmd.sh, --cmd and PATH.") from None
+    guard = Guard(["sh", "-c", f"kill {process.pid}"])
+    _running.add(process)
+    try:
+        errors = process.communicate()[1]
+    except BaseException:
+        process.terminate()
+        process.wait()
+        raise
+    finally:
+        _running.discard(process)
+        guard.dismiss()
+    status = logs.shell_status(process.returncode)
+    if status == 128 + signal.SIGINT:
+        raise KeyboardInterrupt
+    if status:
+        return errors.strip() or f"the launcher {logs.describe_status(status)}."
+    sys.stderr.write(errors)
+    return None
+
+
+def _failed_log(log: Path, jobs: int | None) -> str:
+    """The end of the first log that shows a failure, which Kaldi's launchers do not print."""
+    names = [log.name.replace("JOB", str(i + 1)) for i in range(jobs)] if jobs else [log.name]
+    for path in map(log.with_name, names):
+        if status := logs.final_status(path):
+            return "\n" + logs.failure_report(path, logs.describe_status(status))
+    return ""
