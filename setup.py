@@ -13,6 +13,7 @@ setup(
     package_data={"sedsep": ["py.typed"]},
     entry_points={"console_scripts": ["sedsep = sedsep.cli.main:main"]},
     install_requires=[
+        "charset-normalizer>=3.4",
         "filelock>=3.25",
         "h5py>=3.10",
         "jinja2>=3.1",

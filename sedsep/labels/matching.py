@@ -1,0 +1,86 @@
+"""Which recording a name in a label file means."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import pairwise
+
+from sedsep.errors import UserError
+from sedsep.labels.cells import is_audio_name
+
+Parts = tuple[str, ...]
+
+
+def match_names(names: Iterable[str], recordings: Iterable[str]) -> dict[str, str]:
+    """Map `names` to `recordings`, which are paths below a folder. Unmatched names are left out.
+
+    An exact match comes first; then the same path, whatever its audio suffix, slashes and Unicode
+    form; then a path that ends with the other, as `D:/field/siteA/a.wav` does with `siteA/a.wav`.
+    """
+    known = dict.fromkeys(recordings)
+    by_path: dict[Parts, list[str]] = defaultdict(list)
+    by_ending: dict[Parts, list[str]] = defaultdict(list)
+    for recording in known:
+        parts = _parts(recording)
+        by_path[parts].append(recording)
+        for ending in _endings(parts):
+            by_ending[ending].append(recording)
+
+    matches = {}
+    for name in dict.fromkeys(names):
+        if name in known:
+            matches[name] = name
+            continue
+        parts = _parts(name)
+        shorter = (by_path[ending] for ending in _endings(parts) if ending in by_path)
+        if candidates := by_path.get(parts) or by_ending.get(parts) or next(shorter, None):
+            matches[name] = _choose(name, candidates)
+    return _without_strangers(matches)
+
+
+def _suffix(name: str) -> str:
+    return name[name.rindex(".") :].lower() if is_audio_name(name) else ""
+
+
+def _parts(name: str) -> Parts:
+    path = unicodedata.normalize("NFC", name[: len(name) - len(_suffix(name))])
+    return tuple(part for part in path.replace("\\", "/").split("/") if part not in ("", "."))
+
+
+def _endings(parts: Parts) -> list[Parts]:
+    """The path without its first folders, longest first."""
+    return [parts[start:] for start in range(1, len(parts))]
+
+
+def _choose(name: str, candidates: list[str]) -> str:
+    if len({_parts(candidate) for candidate in candidates}) == 1:
+        candidates = [c for c in candidates if _suffix(c) == _suffix(name)] or candidates
+    if len(candidates) > 1:
+        more = f" or {len(candidates) - 5} others" if len(candidates) > 5 else ""
+        raise UserError(
+            f"The name {name} could mean {' or '.join(candidates[:5])}{more}. "
+            "Give its folder and suffix in the labels."
+        )
+    return candidates[0]
+
+
+def _without_strangers(matches: dict[str, str]) -> dict[str, str]:
+    """Keep `siteA/a.wav` and `siteB/a.wav` from both being taken for a recording `a.wav`."""
+    claims: dict[str, dict[Parts, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for name, recording in matches.items():
+        claims[recording][_parts(name)].append(name)
+    for recording, paths in claims.items():
+        if len(paths) == 1:
+            continue
+        own = _parts(recording)
+        longer = sorted((path for path in paths if len(path) > len(own)), key=len)
+        for first, second in pairwise(longer):
+            if own not in paths and second[-len(first) :] != first:
+                raise UserError(
+                    f"The names {paths[first][0]} and {paths[second][0]} could each mean "
+                    f"{recording}. Name the recordings from a folder that holds both."
+                )
+        if own in paths:
+            for name in (name for path in longer for name in paths[path]):
+                del matches[name]
+    return matches

@@ -1,0 +1,155 @@
+"""Writing events for DESED's tools, Audacity, Raven and other programs."""
+
+import json
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from sedsep.errors import UserError
+from sedsep.files import write_text
+from sedsep.labels.cells import escape_formula
+from sedsep.labels.events import EVENT_COLUMNS
+
+FORMATS = ("tsv", "audacity", "raven", "json")
+SUFFIXES = {"raven": ".selections.txt", "audacity": ".txt", "tsv": ".tsv", "json": ".json"}
+PER_RECORDING = {"audacity": ".txt", "raven": ".Table.1.selections.txt"}
+
+# Raven draws a box for each selection, and events have no band: this one covers what people hear.
+RAVEN_BAND = {"Low Freq (Hz)": "0.0", "High Freq (Hz)": "22050.0"}
+
+
+def format_events(events: pd.DataFrame, filenames: Sequence[str], format: str) -> str:
+    """One file's text. `filenames` gives the order of recordings, and those without events."""
+    return _format(_by_recording(events, filenames), "confidence" in events, format)
+
+
+def write_events(
+    path: Path, events: pd.DataFrame, filenames: Sequence[str], format: str | None = None
+) -> None:
+    """Write the file `path`, or a folder where the format takes a table for each recording."""
+    for file, text in plan_files(path, events, filenames, format).items():
+        write_text(file, text)
+
+
+def plan_files(
+    path: Path, events: pd.DataFrame, filenames: Sequence[str], format: str | None = None
+) -> dict[Path, str]:
+    """The files that `write_events` writes, with their text."""
+    format = format or format_of(path)
+    recordings, scored = _by_recording(events, filenames), "confidence" in events
+    is_file = path.is_file() or (len(recordings) == 1 and path.suffix and not path.is_dir())
+    if format not in PER_RECORDING and path.is_dir():
+        raise UserError(f"{path}: is a folder, but {format} is one file. Give a file's name.")
+    if format not in PER_RECORDING or is_file:
+        return {path: _format(recordings, scored, format)}
+    return {
+        path / f"{stem}{PER_RECORDING[format]}": _format({name: recordings[name]}, scored, format)
+        for name, stem in _table_names(recordings).items()
+    }
+
+
+def format_of(path: Path) -> str:
+    for format, suffix in SUFFIXES.items():
+        if path.name.lower().endswith(suffix):
+            return format
+    choices = ", ".join(f"{SUFFIXES[format]} for {format}" for format in FORMATS)
+    raise UserError(f"{path}: the name tells no format. Give --format, or end it with {choices}.")
+
+
+def _table_names(recordings: Iterable[str]) -> dict[str, str]:
+    """Paths that stay inside the output folder. The audio suffix keeps `a.wav` from `a.flac`."""
+    paths: dict[str, str] = {}
+    taken = set()
+    for name in recordings:
+        parts = [part for part in re.split(r"[/\\]", name) if part not in ("", ".")]
+        path = first_choice = "/".join(re.sub(r"^\.|:", "_", part) for part in parts) or "_"
+        copy = 1
+        # macOS and Windows take `A.wav` and `a.wav` for one file.
+        while (key := unicodedata.normalize("NFC", path).casefold()) in taken:
+            copy += 1
+            path = f"{copy}/{first_choice}"
+        taken.add(key)
+        paths[name] = path
+    return paths
+
+
+Event = tuple[float, float, str, float]
+"""Onset, offset, label and confidence, which is NaN where unknown."""
+
+
+def _by_recording(events: pd.DataFrame, filenames: Sequence[str]) -> dict[str, list[Event]]:
+    recordings: dict[str, list[Event]] = {name: [] for name in filenames}
+    table = events.reindex(columns=[*EVENT_COLUMNS, "confidence"])
+    for name, onset, offset, label, score in zip(*(table[c].tolist() for c in table), strict=True):
+        recordings.setdefault(name, []).append((onset, offset, str(label), score))
+    return recordings
+
+
+def _format(recordings: dict[str, list[Event]], scored: bool, format: str) -> str:
+    if format == "tsv":
+        return _desed(recordings)
+    if format == "json":
+        return _json(recordings)
+    if format not in PER_RECORDING:
+        raise UserError(f"There is no format {format!r}. Choose from {', '.join(FORMATS)}.")
+    if len(recordings) > 1:
+        raise UserError(
+            f"{format.title()} takes a table for each recording, and there are "
+            f"{len(recordings)}. Give an output folder."
+        )
+    events = next(iter(recordings.values()), [])
+    return _raven(events, scored) if format == "raven" else _lines(map(_timed_label, events))
+
+
+def _desed(recordings: dict[str, list[Event]]) -> str:
+    rows = [EVENT_COLUMNS]
+    for name, events in recordings.items():
+        cell = _text(name)
+        rows += [[cell, *_timed_label(event)] for event in events] or [[cell, "", "", ""]]
+    return _lines(rows)
+
+
+def _raven(events: list[Event], scored: bool) -> str:
+    times = ["Begin Time (s)", "End Time (s)"]
+    rows = [["Selection", "View", "Channel", *times, *RAVEN_BAND, "Annotation", "Confidence"]]
+    for selection, event in enumerate(events, 1):
+        *times, label = _timed_label(event)
+        place = [str(selection), "Spectrogram 1", "1", *times, *RAVEN_BAND.values()]
+        rows.append([*place, label, _number(event[3])])
+    return _lines(row if scored else row[:-1] for row in rows)
+
+
+def _json(recordings: dict[str, list[Event]]) -> str:
+    events = [
+        dict(zip(EVENT_COLUMNS, (name, *event), strict=True))
+        | ({} if np.isnan(score) else {"confidence": score})
+        for name, rows in recordings.items()
+        for *event, score in rows
+    ]
+    document = {"filenames": list(recordings), "events": events}
+    return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
+
+
+def _timed_label(event: Event) -> list[str]:
+    onset, offset, label, _ = event
+    return [_number(onset), _number(offset), _text(label)]
+
+
+def _number(value: float) -> str:
+    """The shortest digits that read back equal, without an exponent."""
+    text = repr(float(value)).replace("nan", "")
+    return np.format_float_positional(value) if "e" in text else text
+
+
+def _text(text: str) -> str:
+    """Quoted only where it must be, as Audacity and Raven would show the marks."""
+    text = escape_formula(text)
+    return '"' + text.replace('"', '""') + '"' if re.search(r'^"|[\t\r\n]', text) else text
+
+
+def _lines(rows: Iterable[list[str]]) -> str:
+    return "".join("\t".join(row) + "\n" for row in rows)
