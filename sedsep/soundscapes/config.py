@@ -41,7 +41,7 @@ class RecordedRooms(Config):
 class Variation(Config):
     """Makes more of a thin soundbank, by changing each source each time it is used."""
 
-    equaliser_db: float = Field(8, ge=0, le=40)
+    equaliser_db: float = Field(default=8, ge=0, le=40)
     """The largest boost or cut of a random, smooth equaliser."""
     speed: Range[Annotated[float, Field(ge=0.5, le=2)]] = (0.85, 1.15)
 
@@ -49,7 +49,7 @@ class Variation(Config):
 class SceneConfig(Config):
     events: Range[Count] = (1, 4)
     """How many target events."""
-    empty_share: float = Field(0.04, ge=0, le=1)
+    empty_share: float = Field(default=0.04, ge=0, le=1)
     """The share of clips that have no target event, whatever `events` says."""
     interferers: Range[Count] = (0, 2)
     repeat_classes: bool = True
@@ -57,9 +57,9 @@ class SceneConfig(Config):
     snr: Range[Decibels] = (3, 27)
     pitch: Range[Annotated[float, Field(ge=-12, le=12)]] = (-2, 2)
     """Semitones."""
-    ref_db: float = Field(-50, ge=-60, le=-10)
+    ref_db: float = Field(default=-50, ge=-60, le=-10)
     """The background's loudness in LUFS. Below -60, 16-bit noise would begin to matter."""
-    ref_db_spread: float = Field(8, ge=0, le=15)
+    ref_db_spread: float = Field(default=8, ge=0, le=15)
     """Each scene's `ref_db` lies up to this far either side."""
     reverb: GeneratedRooms | RecordedRooms | None = GeneratedRooms()
     variation: Variation | None = None
