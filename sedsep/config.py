@@ -1,12 +1,14 @@
 """Typed configuration, loaded from YAML."""
 
+import importlib
+import pkgutil
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from sedsep.errors import UserError
 
@@ -24,6 +26,20 @@ class Config(BaseModel):
 
 
 C = TypeVar("C", bound=Config)
+
+
+def chosen_from(package: str) -> BeforeValidator:
+    """Reads a mapping as the `Settings` of the module of `package` that its `type` names."""
+
+    def read(values: Any) -> Any:
+        if not isinstance(values, dict):
+            return values
+        modules = pkgutil.iter_modules(importlib.import_module(package).__path__)
+        if values.get("type") not in (names := [module.name for module in modules]):
+            raise ValueError(f"`type` must be one of {', '.join(names)}")
+        return importlib.import_module(f"{package}.{values['type']}").Settings(**values)
+
+    return BeforeValidator(read)
 
 
 def load_config(kind: type[C], path: Path, overrides: str = "") -> C:

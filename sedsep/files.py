@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from sedsep.errors import UserError
+
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
@@ -18,6 +20,16 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def check_format(path: Path, found: object, supported: int) -> None:
+    if not isinstance(found, int):
+        raise UserError(f"{path}: not written by sedsep: it has no format version.")
+    if found > supported:
+        raise UserError(
+            f"{path}: has format version {found}, and this sedsep reads up to {supported}. "
+            "Upgrade sedsep."
+        )
 
 
 def write_text(path: Path, text: str) -> None:

@@ -1,0 +1,85 @@
+"""The detector's front end."""
+
+from typing import Literal
+
+import numpy as np
+import torch
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from sedsep.config import Config
+from sedsep.errors import UserError
+
+SILENCE_DB = -200.0
+
+
+class LogMelConfig(Config):
+    window: PositiveInt = 2048
+    """Samples, as is `hop`."""
+    hop: PositiveInt = 256
+    mels: PositiveInt = 128
+    mel_scale: Literal["htk", "slaney", "linear"] = "htk"
+    min_frequency: NonNegativeFloat = 0.0
+    max_frequency: PositiveFloat | None = None
+    """Hertz; by default half the sample rate."""
+
+
+class LogMel(nn.Module):
+    """Mel-weighted STFT magnitudes in decibels: `[..., sample]` to `[..., frame, mel]`."""
+
+    window: Tensor
+    filters: Tensor
+
+    def __init__(self, config: LogMelConfig, sample_rate: int) -> None:
+        super().__init__()
+        self.hop = config.hop
+        window = torch.hamming_window(config.window, periodic=False)
+        filters = torch.from_numpy(mel_filters(config, sample_rate)).float()
+        self.register_buffer("window", window, persistent=False)
+        self.register_buffer("filters", filters, persistent=False)
+
+    def forward(self, waveforms: Tensor) -> Tensor:
+        signals = waveforms.flatten(end_dim=-2)
+        # A CPU is quickest on one spectrogram at a time, which stays in its cache.
+        parts = signals.split(1) if signals.is_cpu else [signals]
+        with torch.autocast(signals.device.type, enabled=False):
+            mels = torch.cat([self._magnitudes(part) @ self.filters for part in parts])
+        decibels = mels.clamp_min_(10 ** (SILENCE_DB / 20)).log10_().mul_(20)
+        return decibels.unflatten(0, waveforms.shape[:-1])
+
+    def _magnitudes(self, signals: Tensor) -> Tensor:
+        spectra = torch.stft(
+            signals, len(self.window), self.hop, window=self.window, return_complex=True
+        )
+        return magnitude(spectra.mT)
+
+
+def magnitude(spectra: Tensor) -> Tensor:
+    """`spectra.abs()`. On a CPU, NumPy's is vectorised and several times faster."""
+    return torch.from_numpy(np.abs(spectra.numpy())) if spectra.is_cpu else spectra.abs()
+
+
+def mel_filters(config: LogMelConfig, sample_rate: int) -> np.ndarray:
+    """Unnormalised triangles, `[bin, mel]`: librosa's, without the seconds it takes to import."""
+    low, high = config.min_frequency, config.max_frequency or sample_rate / 2
+    if not low < high <= sample_rate / 2:
+        raise UserError(
+            f"features: the band {low:g} to {high:g} Hz does not fit a sample rate of "
+            f"{sample_rate} Hz. Raise `sample_rate` in conf/recipe.yaml, or narrow the band."
+        )
+    to_mel, to_hertz = _SCALES[config.mel_scale]
+    edges = to_hertz(np.linspace(to_mel(low), to_mel(high), config.mels + 2))
+    bins = np.fft.rfftfreq(config.window, 1 / sample_rate)
+    triangles = [np.interp(bins, edges[mel : mel + 3], [0, 1, 0]) for mel in range(config.mels)]
+    return np.stack(triangles, axis=1)
+
+
+_SLANEY_STEP = np.log(6.4) / 27
+_SCALES = {
+    "htk": (lambda hertz: np.log1p(hertz / 700), lambda mel: 700 * np.expm1(mel)),
+    "slaney": (
+        lambda hertz: 0.015 * hertz if hertz < 1000 else 15 + np.log(hertz / 1000) / _SLANEY_STEP,
+        lambda mel: np.where(mel < 15, mel / 0.015, 1000 * np.exp((mel - 15) * _SLANEY_STEP)),
+    ),
+    "linear": (lambda hertz: hertz, lambda mel: mel),
+}

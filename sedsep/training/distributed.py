@@ -1,0 +1,53 @@
+"""This process's place among those that torchrun started. Alone, it is rank 0 of 1."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+import numpy as np
+import torch
+import torch.distributed as dist
+
+T = TypeVar("T")
+
+
+def rank() -> int:
+    return dist.get_rank() if dist.is_initialized() else 0
+
+
+def world_size() -> int:
+    return dist.get_world_size() if dist.is_initialized() else 1
+
+
+@contextmanager
+def process_group(device: torch.device) -> Iterator[None]:
+    if "TORCHELASTIC_RUN_ID" not in os.environ:
+        yield
+        return
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    yield
+    dist.destroy_process_group()
+
+
+def gather(value: T) -> list[T]:
+    """Every rank's `value`, in the order of the ranks."""
+    values = [value] * world_size()
+    if dist.is_initialized():
+        dist.all_gather_object(values, value)
+    return values
+
+
+def share_buffers(module: torch.nn.Module) -> None:
+    """Give every rank the first one's running statistics."""
+    if dist.is_initialized():
+        for buffer in module.buffers():
+            dist.broadcast(buffer, 0)
+
+
+def own_batches(clips: int, size: int) -> list[np.ndarray]:
+    """This rank's part of a set. The parts follow one another, so `gather` restores the order."""
+    own = np.array_split(np.arange(clips), world_size())[rank()]
+    return [own[start : start + size] for start in range(0, len(own), size)]
