@@ -1,0 +1,68 @@
+"""Events as frames of activity, and back."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from sedsep.errors import UserError
+
+# Times and frame positions are rounded to this, since 0.3 / 0.1 falls just short of 3.
+DECIMALS = 6
+
+
+def encode(
+    events: pd.DataFrame,
+    filenames: Sequence[str],
+    classes: Sequence[str],
+    frames: int,
+    frame_seconds: float,
+    round_offset_up: bool,
+) -> np.ndarray:
+    """Activity `[clip, frame, class]`. Events of clips that are not in `filenames` are left out."""
+    events = events[events["filename"].isin(filenames)].dropna(subset="event_label")
+    clips = pd.Index(filenames).get_indexer(events["filename"])
+    labels = pd.Index(classes).get_indexer(events["event_label"])
+    if (labels < 0).any():
+        event = events[labels < 0].iloc[0]
+        raise UserError(
+            f"{event.filename}: '{event.event_label}' is not one of the classes"
+            f" ({', '.join(classes)}). Correct the label, or add the class."
+        )
+    positions = events[["onset", "offset"]].to_numpy(float) / frame_seconds
+    onsets, offsets = positions.round(DECIMALS).clip(0, frames).T
+    stops = (np.ceil(offsets) if round_offset_up else offsets).astype(int)
+    active = np.zeros((len(filenames), frames, len(classes)), bool)
+    for clip, start, stop, label in zip(clips, onsets.astype(int), stops, labels, strict=True):
+        active[clip, start:stop, label] = True
+    return active
+
+
+def decode(
+    active: np.ndarray, filenames: Sequence[str], classes: Sequence[str], frame_seconds: float
+) -> pd.DataFrame:
+    """An event for each run of active frames in `[clip, frame, class]`."""
+    edges = np.diff(active.transpose(0, 2, 1), prepend=False, append=False)
+    clips, labels, frames = np.nonzero(edges)
+    times = (frames * frame_seconds).round(DECIMALS)
+    return event_table(filenames, classes, clips[::2], labels[::2], times[::2], times[1::2])
+
+
+def event_table(
+    filenames: Sequence[str],
+    classes: Sequence[str],
+    clips: np.ndarray,
+    labels: np.ndarray,
+    onsets: np.ndarray,
+    offsets: np.ndarray,
+    **extra: np.ndarray,
+) -> pd.DataFrame:
+    """Events whose clips and labels are indices, as a table in order of clip and onset."""
+    columns = {
+        "filename": np.array(filenames, object)[clips],
+        "onset": onsets,
+        "offset": offsets,
+        "event_label": np.array(classes, object)[labels],
+    }
+    order = np.lexsort((labels, onsets, clips))
+    return pd.DataFrame({name: values[order] for name, values in (columns | extra).items()})

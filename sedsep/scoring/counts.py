@@ -1,0 +1,45 @@
+"""Counts for each clip and class, from which F1 follows for any weighting of the clips."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sedsep.scoring.events import class_mean, ratio
+
+
+@dataclass(frozen=True)
+class Counts:
+    """`true`, `detected` and `hits` are `[clip, class]`."""
+
+    true: np.ndarray
+    detected: np.ndarray
+    hits: np.ndarray
+    errors: np.ndarray | None = None
+    """Substitutions, deletions and insertions, `[clip]`, where the metric defines them."""
+
+    def statistics(self, name: str, weights: np.ndarray) -> dict[str, np.ndarray]:
+        """A value for each row of `weights`, `[draw, clip]`. Only true classes enter the mean."""
+        true, detected, hits = weights @ self.true, weights @ self.detected, weights @ self.hits
+        values = {
+            f"{name}_f1": class_mean(f1(true, detected, hits), true > 0),
+            f"{name}_f1_micro": f1(true.sum(1), detected.sum(1), hits.sum(1)),
+        }
+        if self.errors is not None and self.true.any():
+            values[f"{name}_error_rate"] = ratio(weights @ self.errors, true.sum(1))
+        return values
+
+    def per_class(self) -> np.ndarray:
+        return f1(self.true.sum(0), self.detected.sum(0), self.hits.sum(0))
+
+    def per_clip(self) -> np.ndarray:
+        """Micro F1 of each clip: 1 where there is nothing to find and nothing was detected."""
+        true, detected = self.true.sum(1), self.detected.sum(1)
+        return np.where(true + detected > 0, f1(true, detected, self.hits.sum(1)), 1.0)
+
+    def macro(self, counted: np.ndarray | bool = True) -> float:
+        """Mean F1 over the true classes, or over those of them that are `counted`."""
+        return float(class_mean(self.per_class(), self.true.any(0) & counted))
+
+
+def f1(true: np.ndarray, detected: np.ndarray, hits: np.ndarray) -> np.ndarray:
+    return ratio(2 * hits, true + detected)

@@ -1,0 +1,183 @@
+"""PSDS at every threshold there is (Ebbers et al., 2022), in one pass over the sorted scores.
+
+As the threshold falls, frames switch on one by one, and each joins the detections on either side
+of it into one. Only those three detections, and the true events under them, change the counts.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from sedsep.scoring.events import Events
+from sedsep.scoring.frame_scores import FrameScores
+from sedsep.scoring.psds import Psds, Roc, tally
+from sedsep.scoring.reference import Reference
+
+HIT = -1
+
+
+class _Timeline(NamedTuple):
+    """The clips end to end. The first four arrays have a row for each frame boundary."""
+
+    clip: np.ndarray
+    in_clip: np.ndarray
+    """Seconds from the start of the clip."""
+    overall: np.ndarray
+    """Seconds from the start of the first clip."""
+    covered: np.ndarray
+    """Seconds of true events so far, `[boundary, class]`."""
+    first_track: np.ndarray
+    track_label: np.ndarray
+
+
+def exact_rocs(
+    reference: Reference, scores: FrameScores, settings: Mapping[str, Psds]
+) -> dict[str, Roc]:
+    clips, labels = reference.align(scores)
+    timeline, truth = _lay_out(reference, scores, clips)
+    changes = {key: [np.empty((0, 4), int)] * len(reference.classes) for key in settings}
+    for label, track in zip(labels, scores.tracks, strict=True):
+        # Neighbouring frames with one score, which a median filter makes many of, act as one.
+        edges = np.flatnonzero(np.append(True, track[1:] != track[:-1]))
+        values = track[edges].astype(float)
+        order = np.argsort(-values)[: np.isfinite(values).sum()]
+        for key, psds in settings.items():
+            criteria = float(psds.dtc), float(psds.gtc), float(psds.cttc if psds.alpha_ct else 0)
+            changes[key][label] = _sweep(
+                timeline, truth[label], label, edges, values, order, *criteria
+            )
+    return {key: _roc(reference, settings[key], changes[key]) for key in settings}
+
+
+def _lay_out(
+    reference: Reference, scores: FrameScores, clips: np.ndarray
+) -> tuple[_Timeline, list[np.ndarray]]:
+    """The timeline, and for each class its events' onsets, offsets and lengths on it."""
+    events: Events = reference.lasting
+    clip = clips[scores.clip_at]
+    low = min(scores.times.min(), events.onset.min(initial=0))
+    extents = np.zeros(len(clips))
+    extents[clips] = scores.times[scores.starts + scores.frames]
+    np.maximum.at(extents, events.clip, events.offset)
+    origins = np.append(0, np.cumsum(extents - low + 1))
+    overall = origins[clip] + scores.times
+    spans = np.stack([events.onset, events.offset]) + origins[events.clip]
+    covered, truth = np.zeros((len(clip), len(reference.classes))), []
+    for label in range(len(reference.classes)):
+        own = events.label == label
+        truth.append(np.ascontiguousarray(np.vstack([spans[:, own], events.length[own]])))
+        if own.any():
+            so_far = np.repeat(np.append(0, events.length[own].cumsum()), 2)[1:-1]
+            covered[:, label] = np.interp(overall, spans[:, own].T.ravel(), so_far)
+    tracks = reference.first_track, reference.track_label
+    return _Timeline(clip, scores.times, overall, covered, *tracks), truth
+
+
+@numba.njit(cache=True)
+def _reaches(seconds: float, share: float, length: float) -> bool:
+    """To the microsecond, as in sed_scores_eval."""
+    return np.rint(seconds * 1e6) >= np.rint(share * length * 1e6)
+
+
+@numba.njit(cache=True, inline="always")
+def _is_covered(timeline: _Timeline, start: int, stop: int, label: int, share: float) -> bool:
+    seconds = timeline.covered[stop, label] - timeline.covered[start, label]
+    length = timeline.in_clip[stop] - timeline.in_clip[start]
+    return seconds > 1e-9 and _reaches(seconds, share, length)
+
+
+@numba.njit(cache=True)
+def _cover(
+    truth: np.ndarray, coverage: np.ndarray, onset: float, offset: float, sign: int, gtc: float
+) -> int:
+    """Add a span to the `coverage` of the true events, or take it away; return the hits gained."""
+    gained = 0
+    event = np.searchsorted(truth[1], onset)
+    while event < len(coverage) and truth[0, event] < offset:
+        gained -= _reaches(coverage[event], gtc, truth[2, event])
+        coverage[event] += sign * (min(offset, truth[1, event]) - max(onset, truth[0, event]))
+        gained += _reaches(coverage[event], gtc, truth[2, event])
+        event += 1
+    return gained
+
+
+@numba.njit(cache=True)
+def _sweep(
+    timeline: _Timeline,
+    truth: np.ndarray,
+    label: int,
+    edges: np.ndarray,
+    values: np.ndarray,
+    order: np.ndarray,
+    dtc: float,
+    gtc: float,
+    cttc: float,
+) -> np.ndarray:
+    """Rows of (threshold's rank, clip, column of `Roc.alarms` or `HIT`, change in its count).
+
+    Frame `i` scores `values[i]` and lies between the boundaries `edges[i]` and `edges[i + 1]`.
+    """
+    changes = [(0, 0, 0, 0) for _ in range(0)]
+    coverage = np.zeros(truth.shape[1])
+    other_end = np.arange(len(edges))  # Of the detection that starts or stops at each edge.
+    clips, rank = len(timeline.first_track) - 1, 0
+    for step, frame in enumerate(order):
+        rank += step > 0 and values[frame] != values[order[step - 1]]
+        first, last = other_end[frame], other_end[frame + 1]
+        other_end[first], other_end[last] = last, first
+        start, left, right, stop = edges[first], edges[frame], edges[frame + 1], edges[last]
+        clip = timeline.clip[start]
+
+        relevant = _is_covered(timeline, start, stop, label, dtc)
+        before = _is_covered(timeline, start, left, label, dtc)
+        after = _is_covered(timeline, right, stop, label, dtc)
+        hits = 0
+        for low, high, was in ((start, left, before), (left, right, False), (right, stop, after)):
+            if was != relevant and low < high:
+                onset, offset = timeline.overall[low], timeline.overall[high]
+                hits += _cover(truth, coverage, onset, offset, relevant - was, gtc)
+        if hits:
+            changes.append((rank, clip, HIT, hits))
+
+        false_before, false_after = start < left and not before, right < stop and not after
+        if alarms := (not relevant) - false_before - false_after:
+            changes.append((rank, clip, clip, alarms))
+        if not cttc:
+            continue
+        for track in range(timeline.first_track[clip], timeline.first_track[clip + 1]):
+            if (other := timeline.track_label[track]) != label:
+                crossings = int(not relevant and _is_covered(timeline, start, stop, other, cttc))
+                crossings -= false_before and _is_covered(timeline, start, left, other, cttc)
+                crossings -= false_after and _is_covered(timeline, right, stop, other, cttc)
+                if crossings:
+                    changes.append((rank, clip, clips + track, crossings))
+    return np.array(changes).reshape(-1, 4)
+
+
+def _roc(reference: Reference, settings: Psds, per_class: list[np.ndarray]) -> Roc:
+    rows, bounds = [np.empty(0, int)], [0]
+    for changes in per_class:
+        rows.append(bounds[-1] + _candidate_rows(changes))
+        bounds.append(rows[-1].max(initial=bounds[-1] - 1) + 1)
+    row = np.concatenate(rows)
+    _, clip, column, change = np.concatenate([np.empty((0, 4), int), *per_class]).T
+    hit, clips = column == HIT, len(reference.filenames)
+    hits = tally(row[hit], clip[hit], (bounds[-1], clips), change[hit])
+    shape = bounds[-1], clips + len(reference.track_clip)
+    alarms = tally(row[~hit], column[~hit], shape, change[~hit])
+    return Roc(reference, settings, np.array(bounds), hits, alarms, holds_changes=True)
+
+
+def _candidate_rows(changes: np.ndarray) -> np.ndarray:
+    """Pool `changes` into rows that end only at thresholds which can lie on the curve.
+
+    However the clips are weighted, a threshold cannot if it brings no gain over the one before,
+    or if the next one brings no loss.
+    """
+    rank, _, column, change = changes.T
+    threshold = np.cumsum(np.diff(rank, prepend=-1) > 0) - 1
+    is_gain = (column == HIT) == (change > 0)
+    gains, losses = np.bincount(threshold, is_gain) > 0, np.bincount(threshold, ~is_gain) > 0
+    return np.append(0, np.cumsum(gains[:-1] & losses[1:]))[threshold]

@@ -1,0 +1,101 @@
+"""Hits, false alarms and cross-triggers by intersection, at all operating points at once."""
+
+import numpy as np
+import pandas as pd
+
+from sedsep.scoring.counts import Counts
+from sedsep.scoring.events import Events
+from sedsep.scoring.psds import Psds, Roc, tally
+from sedsep.scoring.reference import Reference
+
+NOTHING = "(nothing)"
+
+
+class Intersections:
+    """How detections overlap the true events, found once for any number of criteria.
+
+    A *contact* is a detection together with a track of the reference that it overlaps.
+    """
+
+    def __init__(self, reference: Reference, found: Events, points: int = 1) -> None:
+        self.reference, self.points = reference, points
+        self.found = found = found if (found.length > 0).all() else found[found.length > 0]
+        truth = reference.lasting
+        detection, true, seconds = reference.overlaps(found)
+        track = reference.track_of_event[true]
+        is_new = (np.diff(detection, prepend=-1) != 0) | (np.diff(track, prepend=-1) != 0)
+        self._detection, self._track = detection[is_new], track[is_new]
+        self._is_own = found.label[self._detection] == reference.track_label[self._track]
+        contact = np.cumsum(is_new) - 1
+        self._precision = _Shares(contact, seconds / found.length[detection], len(self._track))
+
+        own = np.flatnonzero(self._is_own[contact])
+        self._own_detection, self._coverage = detection[own], seconds[own] / truth.length[true[own]]
+        self._target = found.point[detection[own]] * len(truth) + true[own]
+        self._in_clip = (found.onset < reference.durations[found.clip]) & (found.offset > 0)
+
+    def _judge(self, criteria: Psds) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Point and row of each true event found, `[2, hit]`; and which detections are false."""
+        relevant = np.zeros(len(self.found), bool)
+        relevant[self._detection[self._is_own & self._precision.reach(criteria.dtc)]] = True
+        counted, events = relevant[self._own_detection], len(self.reference.lasting)
+        coverage = _Shares(self._target[counted], self._coverage[counted], self.points * events)
+        point, true = np.nonzero(coverage.reach(criteria.gtc).reshape(self.points, events))
+        return point, true, ~relevant
+
+    def _cross_triggers(self, is_false: np.ndarray, cttc: float) -> tuple[np.ndarray, np.ndarray]:
+        crosses = is_false[self._detection] & ~self._is_own & self._precision.reach(cttc)
+        return self._detection[crosses], self._track[crosses]
+
+    def roc(self, settings: Psds) -> Roc:
+        reference, found, truth = self.reference, self.found, self.reference.lasting
+        clips, classes = reference.shape
+        point, true, is_false = self._judge(settings)
+        alarm = np.flatnonzero(is_false & self._in_clip)
+        column = found.clip[alarm]
+        if settings.alpha_ct:
+            detection, track = self._cross_triggers(is_false, settings.cttc)
+            alarm, column = np.append(alarm, detection), np.append(column, clips + track)
+        rows, columns = classes * self.points, clips + len(reference.track_clip)
+        hits = tally(truth.label[true] * self.points + point, truth.clip[true], (rows, clips))
+        alarms = tally((found.label * self.points + found.point)[alarm], column, (rows, columns))
+        return Roc(reference, settings, np.arange(classes + 1) * self.points, hits, alarms)
+
+    def counts(self, criteria: Psds) -> Counts:
+        truth, shape = self.reference.lasting, self.reference.shape
+        _, true, is_false = self._judge(criteria)
+        hits = truth[true].per_clip(shape)
+        alarms = self.found[is_false & self._in_clip].per_clip(shape)
+        return Counts(truth.per_clip(shape), hits + alarms, hits)
+
+    def confusion(self, criteria: Psds) -> pd.DataFrame:
+        """True classes down, detected classes across: hits on the diagonal, cross-triggers off
+        it, misses in the last column, and the remaining false alarms in the last row."""
+        reference, counts = self.reference, self.counts(criteria)
+        is_false = self._judge(criteria)[2]
+        detection, track = self._cross_triggers(is_false, criteria.cttc)
+        unexplained = is_false & self._in_clip
+        unexplained[detection] = False
+        matrix = np.diag(np.append(counts.hits.sum(0), 0))
+        matrix[:-1, -1] = (counts.true - counts.hits).sum(0)
+        matrix[-1, :-1] = self.found[unexplained].per_clip(reference.shape).sum(0)
+        np.add.at(matrix, (reference.track_label[track], self.found.label[detection]), 1)
+        names = [*reference.classes, NOTHING]
+        return pd.DataFrame(matrix.astype(int), names, names)
+
+
+class _Shares:
+    """Fractions of events, summed by `owner`."""
+
+    def __init__(self, owner: np.ndarray, shares: np.ndarray, owners: int) -> None:
+        self.owner, self.shares = owner, shares
+        self.totals = np.bincount(owner, shares, owners).astype(float)
+
+    def reach(self, criterion: float) -> np.ndarray:
+        reached = self.totals >= criterion
+        if (is_tie := np.abs(self.totals - criterion) < 1e-12).any():
+            # The last bit decides these, so add them as psds_eval does: with pandas's Kahan sum.
+            tied = is_tie[self.owner]
+            totals = pd.Series(self.shares[tied]).groupby(self.owner[tied]).sum()
+            reached[totals.index] = totals >= criterion
+        return reached

@@ -1,0 +1,76 @@
+"""From frame scores to events: a median filter and a threshold for each class."""
+
+from collections.abc import Iterator
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from pydantic import model_validator
+
+from sedsep.config import Config
+from sedsep.scoring.events import expand
+from sedsep.scoring.frame_scores import FrameScores, runs
+
+
+class PostProcessing(Config):
+    thresholds: tuple[float, ...]
+    """A class is active where its filtered score is above its threshold."""
+    median_frames: tuple[int, ...]
+    """Odd filter lengths. A clip's edges are reflected."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if len(self.thresholds) != len(self.median_frames):
+            raise ValueError("each class needs one threshold and one filter length")
+        if any(length < 1 or length % 2 == 0 for length in self.median_frames):
+            raise ValueError("median_frames must be odd and positive")
+        return self
+
+    @classmethod
+    def untuned(cls, classes: int) -> Self:
+        """The papers' protocol."""
+        return cls(thresholds=(0.5,) * classes, median_frames=(7,) * classes)
+
+    def smooth(self, scores: FrameScores) -> FrameScores:
+        from scipy.ndimage import median_filter  # Slow to import, and `detect` does without it.
+
+        tracks = np.full_like(scores.tracks, -np.inf)
+        for label, padded, centres, frames in self._padded(scores):
+            tracks[label, frames] = median_filter(padded, self.median_frames[label])[centres]
+        return scores.with_tracks(tracks)
+
+    def activity(self, scores: FrameScores) -> np.ndarray:
+        """1 where the smoothed `scores` would be above the thresholds, `[class, position]`."""
+        active = np.zeros(scores.tracks.shape, np.uint8)
+        for label, padded, centres, frames in self._padded(scores):
+            # A window's median is above the threshold when most of its scores are.
+            length = self.median_frames[label]
+            above = np.cumsum(np.append(False, padded > self.thresholds[label]), dtype=np.int32)
+            is_majority = above[length:] - above[:-length] > length // 2
+            active[label, frames] = is_majority[centres - length // 2]
+        return active
+
+    def detect(self, scores: FrameScores) -> pd.DataFrame:
+        """Events in unsmoothed `scores`; an event's `confidence` is the mean of its scores."""
+        active = self.activity(scores)
+        _, label, start, stop = runs(active)
+        spans = np.column_stack([start, stop]) + label[:, None] * active.shape[1]
+        totals = np.add.reduceat(scores.tracks.ravel(), spans.ravel())[::2]
+        return scores.table(scores.events(active), confidence=totals / (stop - start))
+
+    def _padded(
+        self, scores: FrameScores
+    ) -> Iterator[tuple[int, np.ndarray, np.ndarray, np.ndarray]]:
+        """For each class: its index, its track with every clip's edges reflected, and where the
+        real frames lie in that and in `scores.tracks`."""
+        if len(self.thresholds) != len(scores.classes):
+            raise ValueError(f"{len(self.thresholds)} thresholds, {len(scores.classes)} classes")
+        margins = np.where(scores.frames > 0, max(self.median_frames, default=1) // 2, 0)
+        clip, frame = expand(-margins, scores.frames + margins)
+        size = scores.frames[clip]
+        folded = frame % (2 * size)
+        sources = scores.starts[clip] + np.minimum(folded, 2 * size - 1 - folded)
+        centres = np.flatnonzero((frame >= 0) & (frame < size))
+        frames = sources[centres]
+        for label, track in enumerate(scores.tracks):
+            yield label, track[sources], centres, frames

@@ -1,0 +1,142 @@
+"""The true events of a set of clips, checked and indexed once for any number of systems."""
+
+import copy
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from sedsep.errors import UserError
+from sedsep.scoring.events import Events, expand, keyed
+from sedsep.scoring.frame_scores import FrameScores
+
+log = logging.getLogger(__name__)
+
+
+class Reference:
+    """Every clip in `durations` is scored, with or without events. Rows without a label are blank.
+
+    `classes` sets the order of the classes; labels that it lacks follow in alphabetical order.
+    A *track* is one class in one clip that has events of it.
+    """
+
+    def __init__(
+        self,
+        events: pd.DataFrame,
+        durations: Mapping[str, float],
+        classes: Sequence[str] | None = None,
+    ) -> None:
+        self.filenames = sorted(durations.keys())
+        self.durations = np.array([durations[name] for name in self.filenames], float)
+        self._check_durations(events["filename"].unique())
+        self._clips = pd.Index(self.filenames, dtype=object)
+        labels = sorted(events["event_label"].dropna().unique())
+        self.classes = list(dict.fromkeys([*(() if classes is None else classes), *labels]))
+
+        _, self.as_written = self.index([events])
+        self.events = self.merge(self.as_written, "the reference")
+        self.lasting = self.events[self.events.length > 0]
+        is_new = np.diff(keyed(self.lasting.clip, self.lasting.label), prepend=-1) != 0
+        self.track_of_event = np.cumsum(is_new) - 1
+        self.track_clip, self.track_label = self.lasting.clip[is_new], self.lasting.label[is_new]
+        self.first_track = np.searchsorted(self.track_clip, np.arange(len(self.filenames) + 1))
+
+    def _check_durations(self, labelled: Iterable[str]) -> None:
+        if missing := sorted(set(labelled) - set(self.filenames)):
+            raise UserError(f"no duration for {some(missing)}. Add a row to the durations.")
+        if not self.filenames:
+            raise UserError("the reference has no clips.")
+        if not (valid := np.isfinite(self.durations) & (self.durations > 0)).all():
+            name = self.filenames[valid.argmin()]
+            raise UserError(f"{name}: its duration must be a positive number of seconds.")
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.filenames), len(self.classes)
+
+    def including(self, classes: Iterable[str]) -> "Reference":
+        """The same reference, with any new `classes` after its own."""
+        wider = copy.copy(self)
+        wider.classes = list(dict.fromkeys([*self.classes, *classes]))
+        return wider
+
+    def clip_indices(self, filenames: Sequence[str] | np.ndarray) -> np.ndarray:
+        clips = self._clips.get_indexer(pd.Index(filenames, dtype=object))
+        if (clips < 0).any():
+            unknown = [filenames[i] for i in np.flatnonzero(clips < 0)]
+            raise UserError(
+                f"the reference does not know {some(unknown)}. Correct the name or, for a clip"
+                " without events, add it to the durations."
+            )
+        return clips
+
+    def index(self, tables: Sequence[pd.DataFrame]) -> tuple["Reference", Events]:
+        """The events of `tables`, a point each, and this reference with their classes included."""
+
+        def column(name: str, kind: type) -> np.ndarray:
+            return np.concatenate([np.asarray(table[name], kind) for table in tables])
+
+        clip, filenames = pd.factorize(column("filename", object), use_na_sentinel=False)
+        label, labels = pd.factorize(column("event_label", object))
+        wider = self.including(sorted(labels))
+        events = Events(
+            self.clip_indices(filenames)[clip],
+            np.array([*map(wider.classes.index, labels), -1])[label],
+            column("onset", float),
+            column("offset", float),
+            np.repeat(np.arange(len(tables)), [len(table) for table in tables]),
+        )
+        if (label < 0).any():
+            events = events[label >= 0]
+        if not (valid := np.isfinite(events.length) & (events.length >= 0)).all():
+            row = valid.argmin()
+            raise UserError(
+                f"{self.filenames[events.clip[row]]}: {wider.classes[events.label[row]]} runs from"
+                f" {events.onset[row]} to {events.offset[row]}. Give an onset, then a later offset."
+            )
+        return wider, events
+
+    def align(self, scores: FrameScores) -> tuple[np.ndarray, np.ndarray]:
+        """The index here of each clip and of each class of `scores`, which must cover all clips."""
+        clips = self.clip_indices(scores.filenames)
+        uses = np.bincount(clips, minlength=len(self.filenames))
+        if wrong := [self.filenames[clip] for clip in np.flatnonzero(uses != 1)]:
+            raise UserError(f"expected exactly one table of frame scores for {some(wrong)}.")
+        return clips, np.array([self.classes.index(name) for name in scores.classes], int)
+
+    def decode(self, scores: FrameScores, levels: np.ndarray) -> Events:
+        """`scores.events(levels)`, with clips and classes numbered as they are here."""
+        clips, labels = self.align(scores)
+        events = scores.events(levels)
+        return replace(events, clip=clips[events.clip], label=labels[events.label])
+
+    def merge(self, events: Events, origin: str) -> Events:
+        """`events.merged()`, with a warning for what the user should know about them."""
+        merged = events.merged()
+        if joined := len(events) - len(merged):
+            log.warning(f"Merged {joined} overlapping events of the same class in {origin}.")
+        late = merged.clip[merged.onset > self.durations[merged.clip]]
+        if len(late):
+            names = some([self.filenames[clip] for clip in np.unique(late)])
+            log.warning(f"Events in {origin} start after the end of {names}. Are times in seconds?")
+        return merged
+
+    def overlaps(self, events: Events) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each row of `events` and row of `lasting` that overlap, and the seconds they share."""
+        event, track = expand(self.first_track[events.clip], self.first_track[events.clip + 1])
+        onsets, offsets = events.onset[event], events.offset[event]
+        truth = self.lasting
+        pair, true = expand(
+            keyed(self.track_of_event, truth.offset).searchsorted(keyed(track, onsets), "right"),
+            keyed(self.track_of_event, truth.onset).searchsorted(keyed(track, offsets), "left"),
+        )
+        ends = np.minimum(offsets[pair], truth.offset[true])
+        return event[pair], true, ends - np.maximum(onsets[pair], truth.onset[true])
+
+
+def some(names: Sequence[str]) -> str:
+    """The first few of `names`, for a message."""
+    listed = ", ".join(map(str, names[:3]))
+    return listed if len(names) <= 3 else f"{listed} and {len(names) - 3} more"
