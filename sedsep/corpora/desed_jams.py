@@ -1,0 +1,106 @@
+"""DESED's synthetic soundscapes as JAMS: their labels, and which are still to be rendered."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from sedsep.corpora import desed_layout as layout
+from sedsep.corpora.clips import Fault, make_table, measure_all
+from sedsep.errors import UserError
+from sedsep.files import read_json
+from sedsep.labels.events import Labels, no_tags
+from sedsep.progress import progress
+from sedsep.soundscapes.scene import Event, clean_events
+
+logger = logging.getLogger(__name__)
+
+
+class Render(NamedTuple):
+    """The arguments of `render_jams`."""
+
+    jams: Path
+    audio: Path
+    foreground: Path
+    background: Path
+
+
+class _Description(NamedTuple):
+    events: list[Event]
+    sounds: list[Path]
+    """For each source, its file below a soundbank: `<role>/<label>/<name>`."""
+
+
+def _describe(jams: Path) -> _Description:
+    try:
+        annotation = next(a for a in read_json(jams)["annotations"] if a["namespace"] == "scaper")
+        events, sounds = [], []
+        for source in annotation["data"]:
+            onset, value = source["time"], source["value"]
+            sounds.append(Path(value["role"], *PurePosixPath(value["source_file"]).parts[-2:]))
+            if value["role"] == "foreground":
+                label = layout.class_of(value["label"])
+                events.append(Event(onset, onset + source["duration"], label))
+        duration = annotation["sandbox"]["scaper"]["duration"]
+        return _Description(clean_events(events, duration), sounds)
+    except (OSError, AttributeError, KeyError, StopIteration, TypeError, ValueError) as error:
+        raise UserError(
+            f"{jams}: not a JAMS file of Scaper's ({error!r}). Unpack it again, or remove it."
+        ) from None
+
+
+def labels_from_jams(files: Sequence[Path]) -> Labels:
+    """The table that DESED's own tools would write for these soundscapes."""
+    events = {f"{jams.stem}.wav": _describe(jams).events for jams in progress(files, "JAMS")}
+    table = make_table("events", [(name, *event) for name in events for event in events[name]])
+    if set(layout.CLASSES) <= set(table.event_label):
+        # The official soundscapes of 2021 also hold sounds that are no targets.
+        table = table[table.event_label.isin(layout.CLASSES)]
+    return Labels(table, no_tags(), list(events), "strong")
+
+
+def survey(root: Path, place: layout.Place, stems: bool) -> tuple[list[Render], dict[Path, Path]]:
+    """Of a set's unrendered JAMS: those that can be rendered, and a sound that each other lacks."""
+    files = place.find_files(root, ".jams")
+    measured = measure_all((str(jams.with_suffix(".wav")) for jams in files), "Checking renders")
+    # Until DESED's tools split it, the training soundbank holds the validation sounds too.
+    splits = dict.fromkeys((place.table.partition("/")[0], "train"))
+    banks = [bank for split in splits for bank in layout.find(root, f"audio/{split}/soundbank")]
+    renders, blocked = [], {}
+    for jams, duration in zip(files, measured.values(), strict=True):
+        audio, rendered = jams.with_suffix(".wav"), not isinstance(duration, Fault)
+        if rendered and not stems:
+            continue
+        sounds = _describe(jams).sounds
+        if rendered and len(layout.list_stems(layout.stems_folder(audio))) >= len(sounds):
+            continue
+        absent = {bank: [s for s in sounds if not (bank / s).exists()] for bank in banks}
+        if bank := next((bank for bank in banks if not absent[bank]), None):
+            renders.append(Render(jams, audio, bank / "foreground", bank / "background"))
+        else:
+            blocked[jams] = min(absent.values(), key=len, default=sounds)[0]
+    return renders, blocked
+
+
+def pending_renders(root: Path, synthetic: layout.Year | None = None) -> list[Render]:
+    """The JAMS of the chosen synthetic set that lack audio or stems, and whose sounds are on disk.
+
+    The audio of 2021 is published, reverberated and without stems, and is left as it is.
+    """
+    if not (release := layout.choose_synthetic(root, synthetic)):
+        return []
+    pending = []
+    for place in dict.fromkeys((release.train, release.validation)):
+        renders, blocked = survey(root, place, stems=release.year == 2020)
+        pending += renders
+        if blocked:
+            jams, sound = next(iter(blocked.items()))
+            message = (
+                f"{jams.parent}: {len(blocked):,} JAMS cannot be rendered for want of their sounds:"
+                f" {jams.name} needs audio/train/soundbank/{sound}. Stage 0 obtains the soundbank "
+                "for the synthetic set of 2020."
+            )
+            if not renders and not place.find_files(root, ".wav"):
+                raise UserError(message)
+            logger.warning(message)
+    return pending
