@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 
 from sedsep.audio.files import AUDIO_SUFFIXES
 
@@ -37,6 +38,11 @@ def parse_number(text: str) -> float:
 
 def is_number(text: str) -> bool:
     return math.isfinite(parse_number(text))
+
+
+def clean_label(text: str) -> str:
+    """Make labels that look the same equal, whatever their kind of accents and spaces."""
+    return unicodedata.normalize("NFC", " ".join(unescape_formula(text).split()))
 
 
 def escape_formula(text: str) -> str:

@@ -30,6 +30,7 @@ HEADINGS = {
     "confidence": ["confidence", "score, probability"],
     "selection": ["selection"],
     "file_offset": ["file offset"],
+    "remarks": ["remarks, notes, note, comments, comment"],
 }
 
 _DECORATION = re.compile(r"(?<=[\W_])(?:s|secs?|seconds)\W*$|[\W_]")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sedsep.errors import UserError
+from sedsep.labels.cells import escape_formula
 from sedsep.labels.table import Table
 
 Record = dict[str, Any]
@@ -29,6 +30,9 @@ def parse_document(text: str, origin: str) -> Table:
 
 
 def _cell(value: Any) -> str:
+    """As a delimited table would hold it."""
+    if isinstance(value, str):
+        return escape_formula(value)
     return "" if value is None else str(value)
 
 

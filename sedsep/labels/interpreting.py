@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from sedsep.errors import UserError
+from sedsep.labels import raven
 from sedsep.labels.cells import MISSING, parse_number
 from sedsep.labels.columns import suggests_time
 from sedsep.labels.events import TAG_COLUMNS, Labels, no_events, no_tags
@@ -59,24 +60,29 @@ def _strong(table: Table, recording: str) -> Labels:
     onsets, offsets = _times(table)
     timed = ~(np.isnan(onsets) & np.isnan(offsets))
     files, labels = table.names("filename"), table.names("event_label")
-    is_raven = "selection" in table.roles
+    is_raven = "selection" in table.roles or "file_offset" in table.roles
     if "filename" not in table.roles or (is_raven and not files.any()):
         files, filenames = np.full(len(files), recording, object), [recording]
     else:
         filenames = _distinct(files)
     events = {"filename": files, "onset": onsets, "offset": offsets, "event_label": labels}
-    _check_events(table, events, timed)
-
-    confidence = table.column("confidence")
-    scores = confidence.map(parse_number, float)
-    # A column of grades, such as "sure", is just an extra column.
-    if np.isfinite(scores).any() and (np.isfinite(scores) | confidence.missing()).all():
-        events["confidence"] = scores
     if is_raven:
-        timed &= ~_repeated_selections(table, events)
-        events["onset"], events["offset"] = _times_within_files(table, events, timed)
+        events["event_label"] = raven.labels_across_views(table, events)
+    _check_events(table, events, timed)
+    if is_raven:
+        timed &= ~raven.repeated_selections(table, events)
+        events["onset"], events["offset"] = raven.times_within_files(table, events, timed)
+    events |= _confidence(table)
     frame = pd.DataFrame({name: column[timed] for name, column in events.items()}, copy=False)
     return Labels(frame, no_tags(), filenames, "strong")
+
+
+def _confidence(table: Table) -> dict[str, np.ndarray]:
+    column = table.column("confidence")
+    scores = column.map(parse_number, float)
+    # A column of grades, such as "sure", is just an extra column.
+    is_numeric = np.isfinite(scores).any() and (np.isfinite(scores) | column.missing()).all()
+    return {"confidence": scores} if is_numeric else {}
 
 
 def _times(table: Table) -> list[np.ndarray]:
@@ -95,14 +101,13 @@ def _check_events(table: Table, events: dict[str, np.ndarray], timed: np.ndarray
     require_names(table, files, timed)
     labelled = timed.copy()
     labelled[~timed] = [label not in MISSING for label in labels[~timed]]
-    for role in ("onset", "offset"):
-        table.refuse(
-            labelled & np.isnan(events[role]),
-            lambda row: (
-                f"the event lacks its onset or offset ({files[row]}, {labels[row]}). Give both; "
-                "a recording without events has a row with only its filename."
-            ),
-        )
+    table.refuse(
+        labelled & np.isnan(onsets + offsets),
+        lambda row: (
+            f"the event lacks its onset or offset ({files[row]}, {labels[row]}). Give both; "
+            "a recording without events has a row with only its filename."
+        ),
+    )
     table.refuse(
         timed & (labels == ""),
         lambda row: f"the event at {onsets[row]} s has no label ({files[row]}). Name its class.",
@@ -114,35 +119,3 @@ def _check_events(table: Table, events: dict[str, np.ndarray], timed: np.ndarray
             "Are the columns swapped?"
         ),
     )
-
-
-def _repeated_selections(table: Table, events: dict[str, np.ndarray]) -> np.ndarray:
-    """Raven lists a selection again for each view and channel that shows it."""
-    selections = pd.DataFrame(events).assign(selection=table.names("selection"))
-    return selections.duplicated().to_numpy()
-
-
-def _times_within_files(
-    table: Table, events: dict[str, np.ndarray], timed: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Raven times a sequence of files from the start of the first; `File Offset` undoes that."""
-    onsets, offsets = events["onset"], events["offset"]
-    if "file_offset" not in table.roles and len(set(events["filename"][timed])) < 2:
-        return onsets, offsets
-    (starts,) = table.seconds("file_offset")
-    table.refuse(
-        timed & np.isnan(starts),
-        lambda _: (
-            "the selection has no File Offset (s), and Begin Time (s) counts from the first of "
-            "several files. In Raven, add the measurement File Offset and save the table again."
-        ),
-    )
-    if "filename" not in table.roles:
-        table.refuse(
-            np.abs(starts - onsets) > 0.01,
-            lambda _: (
-                "the selection is in a later file of a sequence, which the table does not name. "
-                "In Raven, add the measurement Begin File and save the table again."
-            ),
-        )
-    return starts, np.where(starts == onsets, offsets, (starts + offsets - onsets).round(9))

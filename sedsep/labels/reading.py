@@ -95,8 +95,8 @@ def _read_table(path: Path) -> Table:
     if match is None or "\0" in (text := str(match)):
         raise UserError(f"{path}: not a text file in a known encoding. Save it as CSV UTF-8.")
     text = text.replace("\r\n", "\n").replace("\r", "\n")
-    parse = parse_document if re.match(r"\s*(\{|\[\s*[]{])", text) else parse_table
-    return parse(text, str(path))
+    is_json = path.suffix.lower() in (".json", ".jams") or re.match(r"\s*(\{|\[\s*[]{])", text)
+    return (parse_document if is_json else parse_table)(text, str(path))
 
 
 def _keep_folders_apart(tables: dict[Path, Labels]) -> list[Labels]:

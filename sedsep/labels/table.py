@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 
 from sedsep.errors import UserError
-from sedsep.labels.cells import MISSING, parse_number, unescape_formula
+from sedsep.labels.cells import MISSING, clean_label, parse_number, unescape_formula
 from sedsep.labels.columns import find_roles
 
 _DECIMAL_OR_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
+_SUMMARY = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,12 @@ class Table:
         self.refuse(
             column.map(lambda name: "\n" in name, bool),
             lambda _: f"the {role} runs over several lines. Is a quotation mark left open?",
+        )
+        if role == "event_label":
+            return column.map(clean_label, object)
+        self.refuse(
+            column.map(_SUMMARY.fullmatch, bool),
+            lambda row: f"{column[row]!r} seems to be a row of totals. Remove it.",
         )
         return column.map(unescape_formula, object)
 

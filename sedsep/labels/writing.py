@@ -18,8 +18,9 @@ FORMATS = ("tsv", "audacity", "raven", "json")
 SUFFIXES = {"raven": ".selections.txt", "audacity": ".txt", "tsv": ".tsv", "json": ".json"}
 PER_RECORDING = {"audacity": ".txt", "raven": ".Table.1.selections.txt"}
 
-# Raven draws a box for each selection, and events have no band: this one covers what people hear.
-RAVEN_BAND = {"Low Freq (Hz)": "0.0", "High Freq (Hz)": "22050.0"}
+# Raven needs a band for each selection, and refuses one that passes the recording's Nyquist
+# frequency. Events have none, so they get one that fits every sample rate from 8 kHz.
+RAVEN_BAND = {"Low Freq (Hz)": "0.0", "High Freq (Hz)": "4000.0"}
 
 
 def format_events(events: pd.DataFrame, filenames: Sequence[str], format: str) -> str:
@@ -39,9 +40,10 @@ def plan_files(
     path: Path, events: pd.DataFrame, filenames: Sequence[str], format: str | None = None
 ) -> dict[Path, str]:
     """The files that `write_events` writes, with their text."""
-    format = format or format_of(path)
     recordings, scored = _by_recording(events, filenames), "confidence" in events
-    is_file = path.is_file() or (len(recordings) == 1 and path.suffix and not path.is_dir())
+    named_as_file = format is None or (len(recordings) < 2 and path.suffix)
+    is_file = path.is_file() or (named_as_file and not path.is_dir())
+    format = format or _format_of(path)
     if format not in PER_RECORDING and path.is_dir():
         raise UserError(f"{path}: is a folder, but {format} is one file. Give a file's name.")
     if format not in PER_RECORDING or is_file:
@@ -52,7 +54,7 @@ def plan_files(
     }
 
 
-def format_of(path: Path) -> str:
+def _format_of(path: Path) -> str:
     for format, suffix in SUFFIXES.items():
         if path.name.lower().endswith(suffix):
             return format
@@ -99,7 +101,7 @@ def _format(recordings: dict[str, list[Event]], scored: bool, format: str) -> st
     if len(recordings) > 1:
         raise UserError(
             f"{format.title()} takes a table for each recording, and there are "
-            f"{len(recordings)}. Give an output folder."
+            f"{len(recordings)}. Give an output folder, and --format {format}."
         )
     events = next(iter(recordings.values()), [])
     return _raven(events, scored) if format == "raven" else _lines(map(_timed_label, events))
