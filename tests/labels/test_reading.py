@@ -228,7 +228,8 @@ def test_faulty_durations(save, text, message):
 )
 def test_desed_tables_agree_with_pandas(shared_data, name):
     separator = "," if name.endswith(".csv") else "\t"
-    expected = pd.read_csv(shared_data / name, sep=separator, float_precision="round_trip")
+    expected = pd.read_csv(shared_data / name, sep=separator, dtype=str)
+    expected = expected.astype({"onset": float, "offset": float})
     labels = read_labels(shared_data / name)
     assert rows(labels) == expected[EVENT_COLUMNS].dropna().to_numpy().tolist()
     assert labels.filenames == expected["filename"].unique().tolist()
