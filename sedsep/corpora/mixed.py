@@ -8,10 +8,13 @@ import pandas as pd
 from pydantic import Field, model_validator
 
 from sedsep.audio.files import find_audio, write_audio
-from sedsep.corpora.datadir import COLUMNS, DataSet, SetInfo
+from sedsep.corpora.clips import make_table
+from sedsep.corpora.datadir import DataSet, SetInfo
 from sedsep.errors import UserError
+from sedsep.files import write_json
 from sedsep.progress import progress
 from sedsep.soundscapes.config import SceneConfig
+from sedsep.soundscapes.jams import to_jams
 from sedsep.soundscapes.sampling import Pool, sample_scene
 from sedsep.soundscapes.scene import Scene
 from sedsep.soundscapes.soundbank import SPLITS, with_durations
@@ -39,6 +42,8 @@ class MixedSet(SetInfo):
     """In a separation set, what is left unsaid is as in FUSS, and dry unless its family is not."""
     stems: bool = False
     """Whether a detection set keeps its stems. A separation set has nothing else."""
+    jams: bool = False
+    """Whether each clip gets a JAMS file that Scaper can render."""
 
     @model_validator(mode="before")
     @classmethod
@@ -86,7 +91,7 @@ def plan_set(
                 rows["stems"].append((path.name, role, source.label, str(stem)))
     wanted = {"events": config.kind == "strong", "tags": config.kind == "weak"}
     tables = {
-        table: pd.DataFrame(rows[table], columns=list(COLUMNS[table])).astype(COLUMNS[table])
+        table: make_table(table, rows[table])
         for table, is_wanted in (wanted | {"clips": True, "stems": config.stems}).items()
         if is_wanted
     }
@@ -104,6 +109,8 @@ def render_clips(scenes: Iterable[Scene], folder: Path, config: MixedSet) -> Non
         if config.stems:
             for path, stem in zip(_stem_paths(scene, folder), soundscape.stems, strict=True):
                 write_audio(path, stem, scene.sample_rate)
+        if config.jams:
+            write_json(folder / f"{scene.name}.jams", to_jams(scene))
         if config.kind != "separation":
             write_audio(_mixture_path(scene, folder), soundscape.mixture, scene.sample_rate)
 

@@ -1,9 +1,9 @@
 """The ranges from which scenes are drawn. A pair is `[lowest, highest]`, drawn uniformly."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from sedsep.config import Config
 
@@ -18,7 +18,15 @@ def _ordered(pair: tuple[float, float]) -> tuple[float, float]:
     return pair
 
 
+def _switched(value: Any) -> Any:
+    """YAML's `on` and `off`, for a block of settings."""
+    return ({} if value else None) if isinstance(value, bool) else value
+
+
+QUIETEST_LUFS = -70
+
 T = TypeVar("T")
+Switch = Annotated[T | None, BeforeValidator(_switched)]
 Range = Annotated[tuple[T, T], BeforeValidator(_as_pair), AfterValidator(_ordered)]
 Count = Annotated[int, Field(ge=0, le=1000)]
 Decibels = Annotated[float, Field(ge=-40, le=40)]
@@ -57,9 +65,18 @@ class SceneConfig(Config):
     snr: Range[Decibels] = (3, 27)
     pitch: Range[Annotated[float, Field(ge=-12, le=12)]] = (-2, 2)
     """Semitones."""
-    ref_db: float = Field(default=-50, ge=-60, le=-10)
-    """The background's loudness in LUFS. Below -60, 16-bit noise would begin to matter."""
-    ref_db_spread: float = Field(default=8, ge=0, le=15)
+    ref_db: float = Field(default=-50, le=-10)
+    """The background's loudness in LUFS."""
+    ref_db_spread: float = Field(default=8, ge=0)
     """Each scene's `ref_db` lies up to this far either side."""
-    reverb: GeneratedRooms | RecordedRooms | None = GeneratedRooms()
-    variation: Variation | None = None
+    reverb: Switch[GeneratedRooms | RecordedRooms] = GeneratedRooms()
+    variation: Switch[Variation] = None
+
+    @model_validator(mode="after")
+    def _above_quantisation(self) -> Self:
+        if (quietest := self.ref_db - self.ref_db_spread + min(self.snr[0], 0)) < QUIETEST_LUFS:
+            raise ValueError(
+                f"a source could be at {quietest:g} LUFS, too near the noise of 16-bit audio: "
+                f"raise ref_db by {QUIETEST_LUFS - quietest:g}, or narrow ref_db_spread or snr"
+            )
+        return self

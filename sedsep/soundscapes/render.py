@@ -10,11 +10,12 @@ from sedsep.audio.filters import coloured_noise, convolve, equalise
 from sedsep.audio.loudness import integrated_loudness
 from sedsep.audio.pitch import shift_pitch
 from sedsep.audio.rooms import room_response
+from sedsep.errors import UserError
 from sedsep.soundscapes.scene import FADE_SECONDS, Event, Noise, Room, Scene, Source
 from sedsep.soundscapes.sounds import SoundCache
 
 HIGHEST_PEAK = 0.99
-QUIETEST_LUFS = -70.0
+SILENCE_LUFS = -70.0
 RECORDED_RESPONSE_GAIN = 10  # FUSS's
 
 
@@ -75,7 +76,7 @@ def _dry(
 def _at_loudness(waveform: np.ndarray, sample_rate: int, lufs: float) -> np.ndarray:
     """A new array. It is measured at full scale, where the meter's gate passes a quiet file too."""
     waveform = waveform * (1 / max(_peak(waveform), 1e-12))
-    measured = max(integrated_loudness(waveform, sample_rate), QUIETEST_LUFS)
+    measured = max(integrated_loudness(waveform, sample_rate), SILENCE_LUFS)
     waveform *= 10 ** ((lufs - measured) / 20)
     return waveform
 
@@ -96,6 +97,8 @@ def _response(room: Room | str, sample_rate: int, rng: np.random.Generator) -> n
         return room_response(room.decay, room.direct_db, sample_rate, rng)
     with open_audio(room) as file:
         taps = to_mono(file.read(dtype="float32", always_2d=True), room, channel=1)
+        if not taps.any():
+            raise UserError(f"{room}: the room response is silent. Remove or restore it.")
         # More taps in a second would otherwise be more gain.
         gain = RECORDED_RESPONSE_GAIN * file.samplerate / sample_rate
         return gain * resample(taps, file.samplerate, sample_rate)

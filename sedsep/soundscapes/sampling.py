@@ -10,7 +10,7 @@ import pandas as pd
 from sedsep.audio.files import find_audio
 from sedsep.errors import UserError
 from sedsep.soundscapes.config import GeneratedRooms, RecordedRooms, SceneConfig
-from sedsep.soundscapes.scene import Noise, Role, Room, Scene, Sound, Source
+from sedsep.soundscapes.scene import SHORTEST_EVENT_MS, Noise, Role, Room, Scene, Sound, Source
 
 EQUALISER_POINTS = 7
 SHORTEST_EXCERPT = 0.2  # of the clip
@@ -120,13 +120,14 @@ def _place(source: Source, clip: float, config: SceneConfig, rng: np.random.Gene
         duration = clip
     elif duration > clip:
         duration = clip * rng.uniform(SHORTEST_EXCERPT, 1)
-    # `early` is the place in the clip, `skipped` that in the file, as shares of the room to spare.
-    early, skipped = rng.random(), rng.random()
+    # Where it lies in the clip and in the file, as shares of the room that each has to spare.
+    delayed, skipped = rng.random(), rng.random()
     if no_onset != no_offset:
-        early, skipped = float(no_offset), float(no_onset)
+        delayed, skipped = float(no_offset), float(no_onset)
+    labelled = max(duration, SHORTEST_EVENT_MS / 1000)
     return replace(
         source,
-        onset=early * (clip - duration),
+        onset=delayed * max(clip - labelled, 0),
         duration=duration,
         start=skipped * max(source.duration - duration, 0) * source.speed,
         snr=rng.uniform(*config.snr),

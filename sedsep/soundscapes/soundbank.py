@@ -22,6 +22,9 @@ SPLIT_FOLDERS = {
     **dict.fromkeys(["eval", "evaluation", "test"], "eval"),
 }
 ROLES = ("foreground", "background", "interference")
+ROLE_FOLDERS = {role + plural: role for role in ROLES for plural in ("", "s")}
+LAYOUT = "[<split>/][<role>/]<class>/*.wav"
+DESED_FOLDERS = re.compile(f"^(?:audio/)?({'|'.join(SPLITS)})/soundbank/")
 HELD_OUT_SHARE = 0.15
 
 
@@ -35,19 +38,18 @@ def scan_soundbank(root: Path, seed: int) -> pd.DataFrame:
         raise UserError(f"{root}: no such folder. A soundbank has a folder of sounds per class.")
     root = root.resolve()
     # DESED keeps its soundbank beside recordings that are no part of it.
-    folders = [*root.glob("audio/*/soundbank"), *root.glob("*/soundbank")] or [root]
-    paths = [path for folder in sorted(folders) for path in find_audio(folder)]
+    desed = [root / top / split / "soundbank" for top in ("audio", "") for split in SPLITS]
+    folders = [folder for folder in desed if folder.is_dir()] or [root]
+    paths = [path for folder in folders for path in find_audio(folder)]
     table = pd.DataFrame([(str(path), *_locate(path, root)) for path in paths], columns=COLUMNS[:4])
     if (table["role"] == "foreground").any() and len(stray := table[table["role"] == ""]):
         raise UserError(f"{stray['path'].iloc[0]}: is in none of the folders {', '.join(ROLES)}.")
     table = with_durations(table.replace({"role": {"": "foreground"}}))
     if not ((table["role"] == "foreground") & (table["split"] == "train")).any():
-        raise UserError(
-            f"{root}: no sounds to train on. Expected [train/][foreground/]<class>/*.wav."
-        )
+        raise UserError(f"{root}: no foreground sounds to train on. Expected {LAYOUT}.")
     table["content"] = _contents(table["path"])
     table = _fill_splits(_without_leaks(table), seed)
-    _report_thin_classes(table)
+    _report_gaps(table)
     return table[COLUMNS].reset_index(drop=True)
 
 
@@ -72,17 +74,18 @@ def _duration(path: str) -> float:
 
 def _locate(path: Path, root: Path) -> tuple[str, str, str]:
     """Split, role and label, from the folders above `path`. The role may be empty."""
-    folders = list(path.relative_to(root).parent.parts)
-    if "soundbank" in folders[1:3]:
-        folders.remove("soundbank")
-        folders = folders[1:] if folders[0] == "audio" else folders
+    below = DESED_FOLDERS.sub(r"\1/", path.relative_to(root).as_posix())
+    folders = below.split("/")[:-1]
     split, role = "train", ""
-    if folders and folders[0].lower() in SPLIT_FOLDERS:
+    # A folder `train` that holds the sounds themselves is a class: that of trains.
+    if len(folders) > 1 and folders[0].lower() in SPLIT_FOLDERS:
         split = SPLIT_FOLDERS[folders.pop(0).lower()]
-    if folders and folders[0].lower().removesuffix("s") in ROLES:
-        role = folders.pop(0).lower().removesuffix("s")
+    if folders and folders[0].lower() in ROLE_FOLDERS:
+        role = ROLE_FOLDERS[folders.pop(0).lower()]
     if not folders and role in ("", "foreground"):
         raise UserError(f"{path}: has no class. Move it into a folder named after its class.")
+    if len(folders) > 1 and {f.lower() for f in folders} & {*SPLIT_FOLDERS, *ROLE_FOLDERS}:
+        raise UserError(f"{path}: does not fit {root}/{LAYOUT}. Is the soundbank further down?")
     return split, role, re.sub("(_nOn|_nOff)+$", "", folders[0]) if folders else role
 
 
@@ -123,7 +126,7 @@ def _fill_splits(table: pd.DataFrame, seed: int) -> pd.DataFrame:
     return table.assign(split=splits)
 
 
-def _report_thin_classes(table: pd.DataFrame) -> None:
+def _report_gaps(table: pd.DataFrame) -> None:
     for label, splits in table[table["role"] == "foreground"].groupby("label")["split"]:
         if absent := [split for split in SPLITS if split not in set(splits)]:
             logger.warning(
@@ -131,3 +134,6 @@ def _report_thin_classes(table: pd.DataFrame) -> None:
                 label,
                 " or ".join(absent),
             )
+    with_backgrounds = set(table["split"][table["role"] == "background"])
+    if absent := [split for split in SPLITS if split not in with_backgrounds]:
+        logger.warning("No background sound in %s: noise is generated.", " or ".join(absent))

@@ -30,7 +30,8 @@ class SoundCache:
 
     def _read(self, sound: Sound, start: float, samples: int, sample_rate: int) -> np.ndarray:
         duration = samples / sample_rate
-        if sound.duration > LONGEST_KEPT_SECONDS and start + duration <= sound.duration + 1e-3:
+        if sound.duration > max(LONGEST_KEPT_SECONDS, duration):
+            start = min(start, sound.duration - duration)
             return fit_length(read_audio(sound.path, sample_rate, start, duration), samples)
         whole = self._whole(sound.path, sample_rate)
         first = int(start * sample_rate)

@@ -110,7 +110,8 @@ def _desed_table(kind: str, scenes: dict[str, Scene]) -> pd.DataFrame:
         tags = [",".join(sorted({e.event_label for e in s.events})) for s in scenes.values()]
         return pd.DataFrame({"filename": list(scenes), "event_labels": tags})
     # A clip without events has one row, with three empty fields.
-    rows = [(name, *event) for name, s in scenes.items() for event in s.events or [(None,) * 3]]
+    blank: list[Any] = [(None, None, None)]
+    rows = [(name, *event) for name, scene in scenes.items() for event in scene.events or blank]
     return pd.DataFrame(rows, columns=["filename", "onset", "offset", "event_label"])
 
 
