@@ -69,13 +69,15 @@ def unpack(archive: Path, folder: Path) -> None:
                 shutil.copyfileobj(contents, file, BLOCK)
     except (EOFError, gzip.BadGzipFile, tarfile.TarError, zipfile.BadZipFile, zlib.error) as error:
         raise DamagedArchive(f"{archive}: truncated or damaged ({error}).") from None
-    except NotImplementedError as error:
-        raise UserError(f"{archive}: {error}. Unpack it by hand, with unzip.") from None
+    except RuntimeError as error:  # zipfile's, for encryption and for methods that it lacks
+        raise UserError(f"{archive}: {error}. Unpack it with unzip, or remove it.") from None
 
 
 def _zip_members(archive: Path) -> Iterator[Member]:
     with zipfile.ZipFile(archive) as file:
         for member in file.infolist():
+            if member.header_offset < 0:
+                raise zipfile.BadZipFile("its start is missing")
             if not member.is_dir():
                 with file.open(member) as contents:
                     yield member.filename, member.file_size, contents

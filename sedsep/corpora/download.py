@@ -8,12 +8,13 @@ from pathlib import Path
 import requests
 from tqdm import tqdm
 
-from sedsep.corpora.archives import BLOCK, require_space
+from sedsep.corpora.archives import require_space
 from sedsep.errors import UserError
 from sedsep.progress import progress
 
 logger = logging.getLogger(__name__)
 
+BLOCK = 1 << 16  # A broken connection loses the block in hand.
 TIMEOUT_SECONDS = 60
 RETRY_SECONDS = (1, 4, 15, 60)
 """The waits after successive attempts that got no further."""
