@@ -34,7 +34,7 @@ while [[ $# -gt 0 ]]; do
       break
       ;;
     --*=*) _refuse_option "write '${1%%=*} ${1#*=}', with a space, in place of '$1'." ;;
-    --*)
+    -?*)
       _is_option "$1" || _refuse_option "unknown option $1. See --help."
       if [[ $# -lt 2 ]] || _is_option "$2"; then
         _refuse_option "$1 needs a value."

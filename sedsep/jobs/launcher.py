@@ -44,6 +44,10 @@ class Watch:
             time.sleep(min(left, 0.05))
 
 
+def shell_command(script: str) -> list[str]:
+    return ["bash", "-o", "pipefail", "-c", script]
+
+
 def run_launcher(name: str, launch: Callable[[Request, Watch], None]) -> NoReturn:
     """Exit with 0 if all jobs succeeded, 1 if not, and by the signal that stopped them, if any."""
     if sys.argv[1:] in (["--help"], ["-h"]):

@@ -12,7 +12,7 @@ from pathlib import Path
 from sedsep.errors import UserError
 from sedsep.jobs import logs, reaper
 from sedsep.jobs.guard import Guard
-from sedsep.jobs.launcher import Watch, run_launcher
+from sedsep.jobs.launcher import Watch, run_launcher, shell_command
 from sedsep.jobs.request import Request
 from sedsep.jobs.resources import GpuPool, thread_limits, usable_cores, visible_gpus
 
@@ -35,7 +35,7 @@ class Job:
         self._guard = Guard([sys.executable, "-I", "-S", reaper.__file__, f"{mark}=1"])
         with log.open("ab") as output:
             self._process = subprocess.Popen(
-                ["bash", "-o", "pipefail", "-c", script],
+                shell_command(script),
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,

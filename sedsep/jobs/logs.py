@@ -11,34 +11,31 @@ TAIL_LINES = 20
 TAIL_BYTES = 8192
 
 
-def append(log: Path, *comments: str) -> None:
-    lines = (line for comment in comments for line in comment.split("\n"))
-    log.parent.mkdir(parents=True, exist_ok=True)
-    with log.open("ab") as file:
-        file.write(os.fsencode("".join(f"# {line}".rstrip() + "\n" for line in lines)))
-
-
 def write_header(log: Path, script: str) -> None:
-    append(log, script, f"Running on {socket.gethostname()}", f"Started at {time.ctime()}", "")
+    _append(log, script, f"Running on {socket.gethostname()}", f"Started at {time.ctime()}", "")
 
 
 def write_footer(log: Path, status: int, seconds: float, threads: int) -> None:
     if not _last_bytes(log).endswith(b"\n"):
         with log.open("ab") as file:
             file.write(b"\n")
-    append(
+    _append(
         log,
         f"Accounting: time={seconds:.0f} threads={threads}",
         f"Ended (code {status}) at {time.ctime()}, elapsed time {seconds:.0f} seconds",
     )
 
 
+def write_requeued(log: Path) -> None:
+    _append(log, f"Requeued at {time.ctime()}")
+
+
 def final_status(log: Path) -> int | None:
-    """The exit status in the footer, or None if the log does not end with one."""
-    # The second form is that of Kaldi's queue.pl and slurm.pl.
-    footer = rb"# (?:Ended \(code|Finished at .* with status) (\d+).*\n\Z"
-    match = re.search(footer, _last_bytes(log))
-    return int(match[1]) if match else None
+    """The exit status of the job's last run, or None if the log does not show that run's end."""
+    # "Finished at" is the footer of Kaldi's queue.pl and slurm.pl.
+    marks = rb"# (?:Started at|Requeued at|(?:Ended \(code|Finished at .* with status) (\d+))"
+    statuses = re.findall(marks, _last_bytes(log))
+    return int(statuses[-1]) if statuses and statuses[-1] else None
 
 
 def failure_report(log: Path, cause: str) -> str:
@@ -58,6 +55,13 @@ def describe_status(status: int) -> str:
 def shell_status(returncode: int) -> int:
     """A subprocess's return code as a shell gives it: 128 + N for signal N."""
     return 128 - returncode if returncode < 0 else returncode
+
+
+def _append(log: Path, *comments: str) -> None:
+    lines = (line for comment in comments for line in comment.split("\n"))
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with log.open("ab") as file:
+        file.write(os.fsencode("".join(f"# {line}".rstrip() + "\n" for line in lines)))
 
 
 def _last_bytes(log: Path) -> bytes:
