@@ -1,0 +1,23 @@
+# A small CRNN that trains in minutes on a laptop. docs/configuration.md lists the keys.
+features: {window: 1024, hop: 512, mels: 64}
+scaling: level
+encoder:
+  type: strided
+  channels: [32, 64, 64, 128, 64]
+  pooling: [[1, 2], [2, 2], [1, 1], [1, 2], [1, 2]]
+head: {rnn: lstm, hidden: 96, layers: 1, dropout: 0.2, pooling: linear_softmax}
+batch: {strong: 12, weak: 2, unlabelled: 2}
+augmentation: {overlay: 0.3, time_shift: true, filter_db: 6, frequency_mask: 0.15}
+teacher: {decay: 0.99, consistency: 1, ramp: 0.5}
+keep: teacher
+select_by: [psds_2020, psds1, collar_f1]
+training:
+  epochs: 12
+  min_steps: 400
+  max_steps: 3000
+  validations: 4
+  optimizer: muon
+  learning_rate: 0.005
+  warmup: 0.04
+  decay: linear
+  weight_decay: 0.05

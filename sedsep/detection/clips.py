@@ -1,0 +1,71 @@
+"""Stored features beside their labels, as the detector's training reads them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from sedsep.detection.detector import Detector
+from sedsep.features.store import Store
+from sedsep.labels.frames import encode
+from sedsep.training.batches import Rows
+
+KINDS = ("strong", "weak", "unlabelled")
+
+
+@dataclass(frozen=True)
+class FeatureSet:
+    """A row of `[signal, frame, mel]` for each clip. Labels are `events`, `tags` or neither."""
+
+    durations: dict[str, float]
+    mixtures: Store
+    sources: Store | None = None
+    events: pd.DataFrame | None = None
+    tags: pd.DataFrame | None = None
+
+    @property
+    def kind(self) -> str:
+        if self.events is not None:
+            return "strong"
+        return "unlabelled" if self.tags is None else "weak"
+
+
+class Clips:
+    """Sets of one kind, laid end to end."""
+
+    def __init__(self, sets: Sequence[FeatureSet], device: torch.device) -> None:
+        self.sets = sets
+        self._signals = [Rows([each.mixtures for each in sets], device)]
+        if sources := [each.sources for each in sets if each.sources is not None]:
+            self._signals.append(Rows(sources, device))
+
+    def __len__(self) -> int:
+        return len(self._signals[0])
+
+    def features(self, clips: np.ndarray) -> Tensor:
+        return torch.cat([rows[clips] for rows in self._signals], dim=1)
+
+    def targets(self, detector: Detector) -> np.ndarray:
+        """Boolean `[clip, frame, class]` for strong labels, `[clip, class]` for weak ones."""
+        return np.concatenate([_targets(each, detector) for each in self.sets])
+
+
+def by_kind(sets: Sequence[FeatureSet], device: torch.device) -> dict[str, Clips]:
+    kinds = {kind: [each for each in sets if each.kind == kind] for kind in KINDS}
+    return {kind: Clips(chosen, device) for kind, chosen in kinds.items() if chosen}
+
+
+def _targets(clips: FeatureSet, detector: Detector) -> np.ndarray:
+    filenames, config = list(clips.durations), detector.config
+    if clips.events is not None:
+        frames = clips.mixtures.shape[2] // config.encoder.time_pooling
+        seconds, round_up = detector.frame_seconds, config.round_offsets_up
+        return encode(clips.events, filenames, detector.classes, frames, seconds, round_up)
+    present = np.zeros((len(filenames), len(detector.classes)), bool)
+    if clips.tags is not None:
+        rows = pd.Index(filenames).get_indexer(clips.tags["filename"])
+        present[rows, pd.Index(detector.classes).get_indexer(clips.tags["event_label"])] = True
+    return present

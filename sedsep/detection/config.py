@@ -1,0 +1,57 @@
+"""The keys of a detector's YAML file."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, PositiveInt, SerializeAsAny, model_validator
+
+from sedsep.config import Config, chosen_from
+from sedsep.detection.augmentation import AugmentationConfig
+from sedsep.detection.encoders import EncoderSettings
+from sedsep.detection.head import HeadConfig
+from sedsep.detection.scaling import Scaling
+from sedsep.features.logmel import LogMelConfig
+from sedsep.training.schedule import Fraction, TrainingConfig
+
+Criterion = Literal["collar_f1", "intersection_f1", "psds_2020", "psds1", "psds2", "weak_f1"]
+
+
+class BatchConfig(Config):
+    """Clips of each kind in a step. A kind that the data lacks is left out."""
+
+    strong: PositiveInt
+    weak: PositiveInt
+    unlabelled: int = Field(ge=0)
+
+
+class TeacherConfig(Config):
+    decay: Fraction = 0.999
+    consistency: NonNegativeFloat = 2.0
+    """The weight of agreeing with the teacher."""
+    ramp: Fraction = 0.25
+    """The share of training over which that weight rises."""
+
+
+class DetectorConfig(Config):
+    features: LogMelConfig = LogMelConfig()
+    scaling: Scaling = "level"
+    encoder: Annotated[SerializeAsAny[EncoderSettings], chosen_from("sedsep.detection.encoders")]
+    head: HeadConfig = HeadConfig()
+    initialisation: Literal["default", "dcase2020"] = "default"
+    round_offsets_up: bool = True
+    """Whether the frame in which an event ends is a target."""
+    batch: BatchConfig
+    augmentation: AugmentationConfig = AugmentationConfig()
+    teacher: TeacherConfig = TeacherConfig()
+    keep: Literal["student", "teacher"] = "student"
+    select_by: tuple[Criterion, ...] = Field(default=("collar_f1",), min_length=1)
+    """The weights that are kept have the highest sum of these on the validation sets."""
+    training: TrainingConfig
+
+    @model_validator(mode="after")
+    def _pooling_divides_bands(self) -> "DetectorConfig":
+        if self.features.mels % self.encoder.frequency_pooling:
+            raise ValueError(
+                f"features.mels must be a multiple of {self.encoder.frequency_pooling}, "
+                "the factor by which the encoder pools frequency"
+            )
+        return self

@@ -1,0 +1,113 @@
+"""What a step of detector training computes: a student, and a teacher that is its average."""
+
+import copy
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from sedsep.detection import augmentation
+from sedsep.detection.clips import FeatureSet, by_kind
+from sedsep.detection.detector import Detector
+from sedsep.detection.head import Prediction
+from sedsep.detection.validation import Validation
+from sedsep.training import distributed
+from sedsep.training.batches import Sampler
+from sedsep.training.devices import to_device
+from sedsep.training.schedule import ramp
+from sedsep.training.task import Task
+
+
+class MeanTeacher(Task):
+    def __init__(
+        self,
+        detector: Detector,
+        train: Sequence[FeatureSet],
+        validation: Sequence[FeatureSet],
+        seed: int,
+        device: torch.device,
+    ) -> None:
+        super().__init__()
+        self.config, self.seed = detector.config, seed
+        sizes = self.config.batch.model_dump()
+        self.clips = by_kind([each for each in train if sizes[each.kind]], device)
+        self.targets = {kind: clips.targets(detector) for kind, clips in self.clips.items()}
+        self.samplers = {
+            kind: Sampler(len(clips), sizes[kind], [seed, stream])
+            for stream, (kind, clips) in enumerate(self.clips.items())
+        }
+        self.steps_per_epoch = min(sampler.steps_per_pass for sampler in self.samplers.values())
+        self.validation = Validation(validation, detector, device)
+        detector.scaler.fit(
+            clips.features(rows)
+            for clips in self.clips.values()
+            for rows in np.array_split(np.arange(len(clips)), len(clips) // 32 + 1)
+        )
+        self.student = detector
+        self.teacher = copy.deepcopy(detector).requires_grad_(False)
+
+    def forward(self, step: int, progress: float) -> dict[str, Tensor]:
+        inputs, targets = self._batch(step)
+        # The teacher keeps its dropout and its own batch statistics, as in the baselines.
+        with torch.no_grad():
+            taught = self.teacher(inputs)
+        weight = self.config.teacher.consistency * ramp(progress, self.config.teacher.ramp)
+        return mean_teacher_losses(self.student(inputs), taught, targets, weight)
+
+    @torch.no_grad()
+    def after_step(self, step: int) -> None:
+        decay = min(1 - 1 / (step + 2), self.config.teacher.decay)
+        teacher, student = list(self.teacher.parameters()), list(self.student.parameters())
+        torch._foreach_lerp_(teacher, student, 1 - decay)  # type: ignore[arg-type]
+
+    def validate(self) -> dict[str, float]:
+        return self.validation.scores(self.result())
+
+    def result(self) -> Detector:
+        return self.teacher if self.config.keep == "teacher" else self.student
+
+    def _batch(self, step: int) -> tuple[Tensor, dict[str, Tensor]]:
+        """Scaled features of every kind in a row, and the targets of each kind."""
+        config = self.config.augmentation
+        random = np.random.default_rng([self.seed, step, distributed.rank()])
+        batches, targets = [], {}
+        for kind, sampler in self.samplers.items():
+            rows = sampler.batch(step)
+            features = self.clips[kind].features(rows)
+            wanted = to_device(self.targets[kind][rows], features.device).float()
+            if kind != "unlabelled":
+                features, wanted = augmentation.blend(features, wanted, config, random)
+            if kind == "strong" and config.time_shift:
+                frames, pooling = random.integers(wanted.size(1)), self.config.encoder.time_pooling
+                features, wanted = augmentation.shift(features, wanted, int(frames), pooling)
+            batches.append(features)
+            targets[kind] = wanted
+        features = torch.cat(batches)
+        if config.filter_db:
+            features = augmentation.equalise(features, config.filter_db, random)
+        scaled = self.student.scaler(features)
+        if config.frequency_mask:
+            scaled = augmentation.mask_bands(scaled, config.frequency_mask)
+        return scaled, targets
+
+
+def mean_teacher_losses(
+    student: Prediction, teacher: Prediction, targets: dict[str, Tensor], consistency: float
+) -> dict[str, Tensor]:
+    """Equation 7 of Zhu et al. The batch holds the clips of each kind in the order of `targets`."""
+    losses, start = {}, 0
+    for kind, wanted in targets.items():
+        if kind != "unlabelled":
+            predicted = student.frames if kind == "strong" else student.clips
+            losses[kind] = _cross_entropy(predicted[start : start + len(wanted)], wanted)
+        start += len(wanted)
+    disagreement = sum(map(F.mse_loss, student, teacher), start=student.clips.new_zeros(()))
+    return losses | {"consistency": consistency * disagreement}
+
+
+def _cross_entropy(probabilities: Tensor, targets: Tensor) -> Tensor:
+    # PyTorch's own stops the process at a NaN, before the loop can say what happened.
+    present, absent = (probabilities + 1e-12).log(), (1 + 1e-6 - probabilities).log()
+    return -torch.lerp(absent, present, targets).mean()

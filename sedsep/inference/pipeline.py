@@ -1,0 +1,106 @@
+"""The networks of a model, run on batches of clips. Stages, commands and Python all come here."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+from pydantic import PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from sedsep.config import Config, validate
+from sedsep.detection.config import DetectorConfig
+from sedsep.errors import UserError
+from sedsep.fusion.integration import Integration, build_detector
+from sedsep.fusion.late import LateFusion
+from sedsep.scoring.postprocessing import PostProcessing
+from sedsep.separation.config import SeparatorConfig
+from sedsep.separation.separator import Separator
+from sedsep.training.devices import mixed_precision
+from sedsep.training.tensor_file import read_tensors, write_tensors
+
+FORMAT_VERSION = 1
+
+
+class Description(Config):
+    """All that a model file holds besides its weights."""
+
+    corpus: str
+    classes: tuple[str, ...]
+    sample_rate: PositiveInt
+    clip_seconds: PositiveFloat
+    separator: SeparatorConfig | None = None
+    detector: DetectorConfig | None = None
+    integration: Integration | None = None
+    late_fusion: LateFusion | None = None
+    postprocessing: PostProcessing | None = None
+    """Without it, the papers' untuned protocol."""
+
+    @property
+    def clip_samples(self) -> int:
+        return round(self.clip_seconds * self.sample_rate)
+
+
+class Pipeline(nn.Module):
+    """Clips have `description.clip_samples` samples, and lie on this module's device."""
+
+    def __init__(self, description: Description) -> None:
+        super().__init__()
+        self.description, classes = description, description.classes
+        self.postprocessing = description.postprocessing or PostProcessing.untuned(len(classes))
+        self.separator = description.separator and Separator(description.separator, classes)
+        self.detector = description.detector and build_detector(
+            description.detector,
+            classes,
+            description.sample_rate,
+            description.integration,
+            len(self.separator.slots.kept) if self.separator else 0,
+        )
+
+    def save(self, path: Path) -> None:
+        description = self.description.model_dump(mode="json")
+        write_tensors(path, self.state_dict(), description, FORMAT_VERSION)
+
+    @classmethod
+    def load(cls, path: Path, device: torch.device | str = "cpu") -> "Pipeline":
+        weights, description = read_tensors(path, FORMAT_VERSION)
+        if "step" in description:
+            raise UserError(f"{path}: a checkpoint. Use the model.safetensors beside it.")
+        # Weights about to be replaced should not use up the caller's random numbers.
+        with torch.random.fork_rng(devices=[]):
+            pipeline = cls(validate(Description, description, str(path)))
+        try:
+            pipeline.load_state_dict(weights)
+        except RuntimeError:
+            raise UserError(f"{path}: damaged: its weights do not fit its description.") from None
+        return pipeline.to(device).eval()
+
+    @torch.inference_mode()
+    def separate(self, clips: Tensor) -> Tensor:
+        """`[clip, sample]` to `[clip, slot, sample]`."""
+        assert self.separator is not None
+        with mixed_precision(clips.device):
+            return self.separator(clips)
+
+    @torch.inference_mode()
+    def frame_scores(self, clips: Tensor) -> np.ndarray:
+        """`[clip, sample]` to the probabilities `[clip, frame, class]`, fused if the model is."""
+        assert self.detector is not None
+        signals = clips.unsqueeze(1)
+        late = self.description.late_fusion
+        if self.separator and (late is None or late.source_weight):
+            signals = torch.cat([signals, self.separate(clips)[:, self.separator.slots.kept]], 1)
+        scores = self.signal_scores(self.detector.front_end(signals))
+        return late.fuse(scores) if late else scores[:, 0]
+
+    @torch.inference_mode()
+    def signal_scores(self, features: Tensor) -> np.ndarray:
+        """Log-mels `[clip, signal, frame, mel]`, mixture first, to `[clip, signal, frame, class]`.
+
+        Early and middle integration give one signal, which speaks for all.
+        """
+        assert self.detector is not None
+        scaled = self.detector.scaler(features)
+        if self.description.integration not in ("early", "middle"):
+            scaled = scaled.flatten(0, 1).unsqueeze(1)
+        with mixed_precision(features.device):
+            return self.detector(scaled).frames.unflatten(0, (len(features), -1)).cpu().numpy()

@@ -1,0 +1,49 @@
+"""FUSS's loss for a variable number of sources, with groupwise permutation-invariant training."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from sedsep.separation.assignment import assign
+
+EPSILON = 1e-8
+ACTIVE_THRESHOLD = 1e-3
+"""No reward for an error more than 30 dB below the reference..."""
+INACTIVE_THRESHOLD = 1e-2
+"""...nor for an unused slot more than 20 dB below the mixture."""
+
+
+def variable_source_loss(
+    references: Tensor, estimates: Tensor, permuted: Sequence[range]
+) -> tuple[Tensor, Tensor]:
+    """The active and the inactive references' parts of the mean loss, in decibels.
+
+    Both inputs are `[batch, slot, sample]`. Slots are matched within each range of `permuted`.
+    """
+    with torch.autocast(references.device.type, enabled=False):
+        energies = references.square().sum(-1)
+        errors = _pairwise_errors(references, estimates, energies)
+    matched = errors.gather(2, _match(errors.detach(), permuted).unsqueeze(-1)).squeeze(-1)
+    mixture_energy = references.sum(1).square().sum(-1, keepdim=True)
+    active = energies > references.size(-1) * 1e-16
+    floor = torch.where(active, ACTIVE_THRESHOLD * energies, INACTIVE_THRESHOLD * mixture_energy)
+    losses = 10 * torch.log10(matched + floor + EPSILON)
+    return (losses * active).mean(), (losses * ~active).mean()
+
+
+def _pairwise_errors(references: Tensor, estimates: Tensor, energies: Tensor) -> Tensor:
+    """Squared distances `[batch, reference, estimate]`, from one Gram matrix."""
+    products = (estimates @ references.mT).mT  # this way round, the gradient is contiguous
+    estimated = torch.linalg.vecdot(estimates, estimates)
+    return (energies.unsqueeze(2) - 2 * products + estimated.unsqueeze(1)).clamp_min(0)
+
+
+def _match(errors: Tensor, permuted: Sequence[range]) -> Tensor:
+    """Each reference's estimate, chosen by the unthresholded loss."""
+    costs = torch.log10(errors + EPSILON)
+    order = torch.arange(errors.size(1), device=errors.device).repeat(len(errors), 1)
+    for span in permuted:
+        group = slice(span.start, span.stop)
+        order[:, group] = span.start + assign(costs[:, group, group])
+    return order

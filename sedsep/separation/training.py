@@ -1,0 +1,97 @@
+"""What a step of separator training computes, and how the separator is validated."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from sedsep.scoring.separation import SeparationResult, score_mixture
+from sedsep.separation.loss import variable_source_loss
+from sedsep.separation.mixtures import Mixtures, Stems
+from sedsep.separation.separator import Separator
+from sedsep.training import distributed
+from sedsep.training.batches import Sampler
+from sedsep.training.devices import to_device
+from sedsep.training.task import Task
+
+VALIDATION_BATCH = 4
+
+
+class SeparatorTraining(Task):
+    def __init__(
+        self,
+        separator: Separator,
+        train: Sequence[Stems],
+        validation: Sequence[Stems],
+        sample_rate: int,
+        seed: int,
+        device: torch.device,
+    ) -> None:
+        super().__init__()
+        self.separator, self.config = separator, separator.config
+        self.sample_rate, self.seed = sample_rate, seed
+        self.mixtures = Mixtures(train, separator.slots, device)
+        self.held_out = Mixtures(validation, separator.slots, device) if validation else None
+        self.all_clips = np.arange(len(self.mixtures))
+        several = np.flatnonzero(self.mixtures.stem_counts > 1)
+        self.early_clips = several if len(several) else self.all_clips
+        self.steps_per_epoch = self._sampler(self.all_clips).steps_per_pass
+
+    def forward(self, step: int, progress: float) -> dict[str, Tensor]:
+        start = self.config.loss.inactive_from
+        clips = self.all_clips if progress >= start else self.early_clips
+        references = self._references(clips[self._sampler(clips).batch(step)], step)
+        estimates = self.separator(references.sum(1))
+        active, inactive = variable_source_loss(
+            references, estimates, self.separator.slots.permuted
+        )
+        weight = self.config.loss.inactive_weight if progress >= start else 0.0
+        return {"active": active, "inactive": weight * inactive}
+
+    def validate(self) -> dict[str, float]:
+        if self.held_out is None:
+            return {"score": 0.0}
+        scores = []
+        for clips in distributed.own_batches(len(self.held_out), VALIDATION_BATCH):
+            references = self.held_out.references(clips)
+            estimates = self.separator(references.sum(1))
+            scores += map(score_mixture, references.cpu().numpy(), estimates.cpu().numpy())
+        metrics = SeparationResult([each for rank in distributed.gather(scores) for each in rank])
+        shown = {key: metrics.metrics.get(key) for key in ("msi", "single_source_si_snr")}
+        found = {key: value for key, value in shown.items() if value is not None}
+        # Doing nothing already gives a perfect 1S, so it only breaks near ties.
+        return found | {"score": found.get("msi", 0) + found.get("single_source_si_snr", 0) / 20}
+
+    def result(self) -> nn.Module:
+        return self.separator
+
+    def _sampler(self, clips: np.ndarray) -> Sampler:
+        return Sampler(len(clips), self.config.batch.clips, [self.seed])
+
+    def _references(self, clips: np.ndarray, step: int) -> Tensor:
+        batch = self.config.batch
+        random = np.random.default_rng([self.seed, step, distributed.rank()])
+        stems = self.mixtures.stems(clips, random if batch.remix else None)
+        count, samples = stems.shape
+        length = min(round(batch.seconds * self.sample_rate), samples) if batch.seconds else samples
+        if batch.remix:
+            stems = _excerpts_with_sound(stems, length)
+        elif length < samples:
+            start = random.integers(samples - length + 1)
+            stems = stems[:, start : start + length]
+        if batch.gain_db:
+            gains = 10 ** (random.uniform(-batch.gain_db, batch.gain_db, (count, 1)) / 20)
+            stems = stems * to_device(gains.astype(np.float32), stems.device)
+        return self.mixtures.gather(clips, stems)
+
+
+def _excerpts_with_sound(stems: Tensor, length: int) -> Tensor:
+    """An excerpt of each stem, taken as a loop, with a loud moment at a random place in it."""
+    count, samples = stems.shape
+    block = max(samples // 100, 1)
+    loudness = stems.unfold(1, block, block).norm(dim=2)
+    moments = (loudness * torch.rand_like(loudness)).argmax(1) * block
+    starts = (moments - torch.randint_like(moments, max(length - block, 1))) % samples
+    looped = torch.cat([stems, stems[:, :length]], dim=1)
+    return looped.unfold(1, length, 1)[torch.arange(count, device=stems.device), starts]
