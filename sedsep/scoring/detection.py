@@ -32,6 +32,10 @@ class Criteria:
     psds: Mapping[str, Psds] = field(default_factory=STANDARD_PSDS.copy)
     """The PSDS values to report, by metric key."""
 
+    def __post_init__(self) -> None:
+        if not self.segment_seconds > 0:
+            raise UserError("a segment must last longer than 0 seconds.")
+
 
 DCASE = Criteria()
 

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numba
 import numpy as np
 
-from sedsep.scoring.events import Events
 from sedsep.scoring.frame_scores import FrameScores
 from sedsep.scoring.psds import Psds, Roc, tally
 from sedsep.scoring.reference import Reference
@@ -55,7 +54,7 @@ def _lay_out(
     reference: Reference, scores: FrameScores, clips: np.ndarray
 ) -> tuple[_Timeline, list[np.ndarray]]:
     """The timeline, and for each class its events' onsets, offsets and lengths on it."""
-    events: Events = reference.lasting
+    events = reference.lasting
     clip = clips[scores.clip_at]
     low = min(scores.times.min(), events.onset.min(initial=0))
     extents = np.zeros(len(clips))
@@ -81,7 +80,7 @@ def _reaches(seconds: float, share: float, length: float) -> bool:
     return np.rint(seconds * 1e6) >= np.rint(share * length * 1e6)
 
 
-@numba.njit(cache=True, inline="always")
+@numba.njit(cache=True)
 def _is_covered(timeline: _Timeline, start: int, stop: int, label: int, share: float) -> bool:
     seconds = timeline.covered[stop, label] - timeline.covered[start, label]
     length = timeline.in_clip[stop] - timeline.in_clip[start]
@@ -119,7 +118,7 @@ def _sweep(
 
     Frame `i` scores `values[i]` and lies between the boundaries `edges[i]` and `edges[i + 1]`.
     """
-    changes = [(0, 0, 0, 0) for _ in range(0)]
+    changes = [(0, 0, 0, 0)]  # This first row only tells numba the type.
     coverage = np.zeros(truth.shape[1])
     other_end = np.arange(len(edges))  # Of the detection that starts or stops at each edge.
     clips, rank = len(timeline.first_track) - 1, 0
@@ -142,18 +141,20 @@ def _sweep(
             changes.append((rank, clip, HIT, hits))
 
         false_before, false_after = start < left and not before, right < stop and not after
-        if alarms := (not relevant) - false_before - false_after:
+        alarms = (not relevant) - false_before - false_after
+        if alarms:
             changes.append((rank, clip, clip, alarms))
         if not cttc:
             continue
         for track in range(timeline.first_track[clip], timeline.first_track[clip + 1]):
-            if (other := timeline.track_label[track]) != label:
+            other = timeline.track_label[track]
+            if other != label:
                 crossings = int(not relevant and _is_covered(timeline, start, stop, other, cttc))
                 crossings -= false_before and _is_covered(timeline, start, left, other, cttc)
                 crossings -= false_after and _is_covered(timeline, right, stop, other, cttc)
                 if crossings:
                     changes.append((rank, clip, clips + track, crossings))
-    return np.array(changes).reshape(-1, 4)
+    return np.array(changes)[1:]
 
 
 def _roc(reference: Reference, settings: Psds, per_class: list[np.ndarray]) -> Roc:

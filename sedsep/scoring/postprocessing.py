@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import model_validator
 
 from sedsep.config import Config
@@ -39,23 +40,23 @@ class PostProcessing(Config):
             tracks[label, frames] = median_filter(padded, self.median_frames[label])[centres]
         return scores.with_tracks(tracks)
 
-    def activity(self, scores: FrameScores) -> np.ndarray:
-        """1 where the smoothed `scores` would be above the thresholds, `[class, position]`."""
-        active = np.zeros(scores.tracks.shape, np.uint8)
+    def detect(self, scores: FrameScores) -> pd.DataFrame:
+        """Events in unsmoothed `scores`. `confidence` is an event's mean smoothed score."""
+        active, smoothed = np.zeros(scores.tracks.shape, np.uint8), np.zeros_like(scores.tracks)
         for label, padded, centres, frames in self._padded(scores):
-            # A window's median is above the threshold when most of its scores are.
+            # A median is above the threshold when most of its window is; the rest need no sorting.
             length = self.median_frames[label]
             above = np.cumsum(np.append(False, padded > self.thresholds[label]), dtype=np.int32)
-            is_majority = above[length:] - above[:-length] > length // 2
-            active[label, frames] = is_majority[centres - length // 2]
-        return active
-
-    def detect(self, scores: FrameScores) -> pd.DataFrame:
-        """Events in unsmoothed `scores`; an event's `confidence` is the mean of its scores."""
-        active = self.activity(scores)
+            firsts = centres - length // 2
+            is_on = above[firsts + length] - above[firsts] > length // 2
+            if is_on.any():
+                windows = sliding_window_view(padded, length)[firsts[is_on]]
+                windows.sort()
+                active[label, frames[is_on]] = 1
+                smoothed[label, frames[is_on]] = windows[:, length // 2]
         _, label, start, stop = runs(active)
         spans = np.column_stack([start, stop]) + label[:, None] * active.shape[1]
-        totals = np.add.reduceat(scores.tracks.ravel(), spans.ravel())[::2]
+        totals = np.add.reduceat(smoothed.ravel(), spans.ravel())[::2]
         return scores.table(scores.events(active), confidence=totals / (stop - start))
 
     def _padded(

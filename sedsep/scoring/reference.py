@@ -117,7 +117,8 @@ class Reference:
         merged = events.merged()
         if joined := len(events) - len(merged):
             log.warning(f"Merged {joined} overlapping events of the same class in {origin}.")
-        late = merged.clip[merged.onset > self.durations[merged.clip]]
+        # Systems that pad short clips detect a little past their ends, but not past the longest's.
+        late = merged.clip[merged.onset > self.durations.max()]
         if len(late):
             names = some([self.filenames[clip] for clip in np.unique(late)])
             log.warning(f"Events in {origin} start after the end of {names}. Are times in seconds?")
