@@ -119,7 +119,9 @@ def _fuss(root: Path, soundbank: pd.DataFrame, seed: int) -> Iterator[Clip]:
     for (version, family), sizes in FUSS_SETS.items():
         rooms = FUSS_ROOMS if family == "reverberant" else {}
         for split, clips in sizes.items():
-            settings = {"kind": "separation", "split": split, "clips": clips, "scene": rooms}
+            # Unvaried, so few training sources are soon learnt by heart.
+            ranges = rooms | {"variation": split == "train"}
+            settings = {"kind": "separation", "split": split, "clips": clips, "scene": ranges}
             lines = []
             # One name for both versions: as in FUSS, they are the same scenes, dry and in a room.
             for index, scene in enumerate(_plan(f"fuss_{split}", settings, soundbank, seed)):
