@@ -7,8 +7,8 @@ import pandas as pd
 
 from sedsep.errors import UserError
 
-# Times and frame positions are rounded to this, since 0.3 / 0.1 falls just short of 3.
 DECIMALS = 6
+"""Frame times are rounded to the microsecond."""
 
 
 def encode(
@@ -30,7 +30,9 @@ def encode(
             f" ({', '.join(classes)}). Correct the label, or add the class."
         )
     positions = events[["onset", "offset"]].to_numpy(float) / frame_seconds
-    onsets, offsets = positions.round(DECIMALS).clip(0, frames).T
+    # 0.3 / 0.1 falls just short of 3, so a time this close to a boundary is taken to be on it.
+    is_on_boundary = np.abs(positions - positions.round()) * frame_seconds < 10.0**-DECIMALS
+    onsets, offsets = np.where(is_on_boundary, positions.round(), positions).clip(0, frames).T
     stops = (np.ceil(offsets) if round_offset_up else offsets).astype(int)
     active = np.zeros((len(filenames), frames, len(classes)), bool)
     for clip, start, stop, label in zip(clips, onsets.astype(int), stops, labels, strict=True):

@@ -38,7 +38,7 @@ class Counts:
 
     def macro(self, counted: np.ndarray | bool = True) -> float:
         """Mean F1 over the true classes, or over those of them that are `counted`."""
-        return float(class_mean(self.per_class(), self.true.any(0) & counted))
+        return float(class_mean(self.per_class(), (self.true.sum(0) > 0) & counted))
 
 
 def f1(true: np.ndarray, detected: np.ndarray, hits: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ HIT = -1
 class _Timeline(NamedTuple):
     """The clips end to end. The first four arrays have a row for each frame boundary."""
 
-    clip: np.ndarray
+    clip_at: np.ndarray
     in_clip: np.ndarray
     """Seconds from the start of the clip."""
     overall: np.ndarray
@@ -81,13 +81,6 @@ def _reaches(seconds: float, share: float, length: float) -> bool:
 
 
 @numba.njit(cache=True)
-def _is_covered(timeline: _Timeline, start: int, stop: int, label: int, share: float) -> bool:
-    seconds = timeline.covered[stop, label] - timeline.covered[start, label]
-    length = timeline.in_clip[stop] - timeline.in_clip[start]
-    return seconds > 1e-9 and _reaches(seconds, share, length)
-
-
-@numba.njit(cache=True)
 def _cover(
     truth: np.ndarray, coverage: np.ndarray, onset: float, offset: float, sign: int, gtc: float
 ) -> int:
@@ -118,24 +111,30 @@ def _sweep(
 
     Frame `i` scores `values[i]` and lies between the boundaries `edges[i]` and `edges[i + 1]`.
     """
+
+    def is_covered(start: int, stop: int, by: int, share: float) -> bool:
+        seconds = covered[stop, by] - covered[start, by]
+        return seconds > 1e-9 and _reaches(seconds, share, in_clip[stop] - in_clip[start])
+
+    clip_at, in_clip, overall, covered, first_track, track_label = timeline
     changes = [(0, 0, 0, 0)]  # This first row only tells numba the type.
     coverage = np.zeros(truth.shape[1])
     other_end = np.arange(len(edges))  # Of the detection that starts or stops at each edge.
-    clips, rank = len(timeline.first_track) - 1, 0
+    clips, rank = len(first_track) - 1, 0
     for step, frame in enumerate(order):
         rank += step > 0 and values[frame] != values[order[step - 1]]
         first, last = other_end[frame], other_end[frame + 1]
         other_end[first], other_end[last] = last, first
         start, left, right, stop = edges[first], edges[frame], edges[frame + 1], edges[last]
-        clip = timeline.clip[start]
+        clip = clip_at[start]
 
-        relevant = _is_covered(timeline, start, stop, label, dtc)
-        before = _is_covered(timeline, start, left, label, dtc)
-        after = _is_covered(timeline, right, stop, label, dtc)
+        relevant = is_covered(start, stop, label, dtc)
+        before = is_covered(start, left, label, dtc)
+        after = is_covered(right, stop, label, dtc)
         hits = 0
         for low, high, was in ((start, left, before), (left, right, False), (right, stop, after)):
             if was != relevant and low < high:
-                onset, offset = timeline.overall[low], timeline.overall[high]
+                onset, offset = overall[low], overall[high]
                 hits += _cover(truth, coverage, onset, offset, relevant - was, gtc)
         if hits:
             changes.append((rank, clip, HIT, hits))
@@ -146,12 +145,12 @@ def _sweep(
             changes.append((rank, clip, clip, alarms))
         if not cttc:
             continue
-        for track in range(timeline.first_track[clip], timeline.first_track[clip + 1]):
-            other = timeline.track_label[track]
+        for track in range(first_track[clip], first_track[clip + 1]):
+            other = track_label[track]
             if other != label:
-                crossings = int(not relevant and _is_covered(timeline, start, stop, other, cttc))
-                crossings -= false_before and _is_covered(timeline, start, left, other, cttc)
-                crossings -= false_after and _is_covered(timeline, right, stop, other, cttc)
+                crossings = int(not relevant and is_covered(start, stop, other, cttc))
+                crossings -= false_before and is_covered(start, left, other, cttc)
+                crossings -= false_after and is_covered(right, stop, other, cttc)
                 if crossings:
                     changes.append((rank, clip, clips + track, crossings))
     return np.array(changes)[1:]

@@ -84,7 +84,7 @@ def _read_clip(path: Path) -> tuple[np.ndarray, Mapping[str, np.ndarray]]:
         raise UserError(f"{path}: expected the columns onset, offset, then one for each class.")
     if len(set(headings)) < len(headings):
         raise UserError(f"{path}: two columns are headed '{max(headings, key=headings.count)}'.")
-    cells = table.cells[np.ix_(rows, named)]
+    cells = table.cells[rows][:, named]
     try:
         values = cells.astype(float)
     except ValueError:

@@ -54,8 +54,8 @@ class PostProcessing(Config):
                 windows.sort()
                 active[label, frames[is_on]] = 1
                 smoothed[label, frames[is_on]] = windows[:, length // 2]
-        _, label, start, stop = runs(active)
-        spans = np.column_stack([start, stop]) + label[:, None] * active.shape[1]
+        _, labels, start, stop = runs(active)
+        spans = np.column_stack([start, stop]) + labels[:, None] * active.shape[1]
         totals = np.add.reduceat(smoothed.ravel(), spans.ravel())[::2]
         return scores.table(scores.events(active), confidence=totals / (stop - start))
 

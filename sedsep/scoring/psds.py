@@ -59,21 +59,21 @@ class Roc:
     holds_changes: bool = False
     """Whether a row holds only the change from the row before it."""
 
-    def score(self, weights: np.ndarray, every_class: bool = False) -> np.ndarray:
-        """PSDS for each row of `weights`, `[draw, clip]`, by default over the true classes."""
-        efpr, etpr = self._curve(weights, every_class)
+    def score(self, weights: np.ndarray) -> np.ndarray:
+        """PSDS for each row of `weights`, `[draw, clip]`, over the classes with true events."""
+        efpr, etpr = self._curve(weights)
         widths = np.diff(efpr, append=self.settings.max_efpr)
         return (widths * etpr).sum(1) / self.settings.max_efpr
 
     def curve(self) -> tuple[np.ndarray, np.ndarray]:
         """The PSD-ROC: each effective TPR holds from its eFPR (an hour) until the next."""
-        (efpr,), (etpr,) = self._curve(np.ones((1, len(self.reference.filenames))), False)
+        (efpr,), (etpr,) = self._curve(np.ones((1, len(self.reference.filenames))))
         corners = np.unique(np.append(efpr, [0, self.settings.max_efpr]))
         return corners, np.append(0, etpr)[efpr.searchsorted(corners, "right")]
 
     def per_class(self) -> np.ndarray:
         """The area under each class's own curve."""
-        stairs, _ = self._stairs(np.ones((1, len(self.reference.filenames))), False)
+        stairs, _ = self._stairs(np.ones((1, len(self.reference.filenames))))
         limit = self.settings.max_efpr
         return np.array([(np.diff(efpr, append=limit) * tpr).sum() / limit for efpr, tpr in stairs])
 
@@ -92,12 +92,12 @@ class Roc:
         return np.hstack([weights / hours, per_track])
 
     def _stairs(
-        self, weights: np.ndarray, every_class: bool
+        self, weights: np.ndarray
     ) -> tuple[list[tuple[np.ndarray, np.ndarray]], np.ndarray]:
         """Each class's rising eFPR and best TPR so far, `[draw, step]`; and how many classes
         count, `[draw, 1]`."""
         true = weights @ self._truth[0]
-        classes = ((true > 0) | every_class).sum(1, keepdims=True)
+        classes = (true > 0).sum(1, keepdims=True)
         all_efpr = self.alarms @ self._alarm_costs(weights, classes).T
         all_hits = self.hits @ weights.T
         stairs = []
@@ -110,8 +110,8 @@ class Roc:
             stairs.append((efpr, ratio(np.maximum.accumulate(hits, 1), true[:, [label]])))
         return stairs, classes
 
-    def _curve(self, weights: np.ndarray, every_class: bool) -> tuple[np.ndarray, np.ndarray]:
-        stairs, classes = self._stairs(weights, every_class)
+    def _curve(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        stairs, classes = self._stairs(weights)
         # Running sums of each class's steps give the mean and variance at every eFPR at once.
         steps = [(x, np.diff(y, prepend=0), np.diff(y**2, prepend=0)) for x, y in stairs]
         origin = (np.zeros((len(weights), 1)),) * 3

@@ -42,15 +42,12 @@ class DetectionResult(Result):
         if self.unmerged_collar:
             official["collar_f1"] = self.unmerged_collar.macro()
         if segment := self.counts.get("segment"):
-            official["segment_f1"] = segment.macro(segment.detected.any(0))
+            official["segment_f1"] = segment.macro(segment.detected.sum(0) > 0)
         if intersection := self.counts.get("intersection"):
-            official["intersection_f1"] = intersection.macro(intersection.hits.any(0))
-        true_classes = len(np.unique(self.reference.track_label))
-        for key, roc in self.rocs.items():
-            if roc.holds_changes and true_classes < len(roc.reference.classes):
-                official[key] = roc.score(np.ones((1, len(self.names))), every_class=True).item()
-            elif not roc.holds_changes and true_classes == 1:
-                official[key] = 0.0  # psds_eval averages cross-triggers over no other class.
+            official["intersection_f1"] = intersection.macro(intersection.hits.sum(0) > 0)
+        if len(np.unique(self.reference.track_label)) == 1:
+            # psds_eval averages cross-triggers over no other class, and ends up with 0.
+            official |= {key: 0.0 for key, roc in self.rocs.items() if not roc.holds_changes}
         return {
             f"{key}_official": value
             for key, value in official.items()

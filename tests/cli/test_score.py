@@ -1,0 +1,93 @@
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from sedsep.cli.main import main
+
+HEADER = "filename\tonset\toffset\tevent_label\n"
+
+
+@pytest.fixture
+def score(tmp_path, monkeypatch, capsys):
+    """Runs the command on two clips; gives its JSON, its table, or its error."""
+    monkeypatch.chdir(tmp_path)
+    Path("truth.tsv").write_text(HEADER + "a.wav\t1\t3\tDog\na.wav\t5\t7\tCat\nb.wav\t\t\t\n")
+    Path("durations.tsv").write_text("filename\tduration\na.wav\t10\nb.wav\t10\n")
+    Path("half.tsv").write_text(HEADER + "a\t1.3\t3\tDog\n")
+
+    def run(*options):
+        status = main(["score", "--reference=truth.tsv", "--durations=durations.tsv", *options])
+        output = capsys.readouterr()
+        if status:
+            return output.err
+        return json.loads(output.out) if "--json" in options else output.out
+
+    return run
+
+
+def test_published_scores_of_the_dcase_baseline(score, shared_data):
+    folder = shared_data / "desed-predictions"
+    with tarfile.open(folder / "operating_points.tar.xz") as archive:
+        archive.extractall("points", filter="data")
+    metrics = score(
+        f"--reference={folder / 'validation.tsv'}",
+        f"--durations={folder / 'validation_durations.tsv'}",
+        f"--detections={folder / 'predictions0.5.csv'}",
+        "--operating-points=points",
+        "--json",
+    )
+    expected = {
+        "collar_f1": 0.398728,
+        "collar_f1_micro": 0.409501,
+        "segment_f1": 0.693526,
+        "segment_f1_micro": 0.754658,
+        "intersection_f1": 0.637417,
+        "psds_2020": 0.574248,
+        "psds1": 0.334469,
+        "psds2": 0.528100,
+    }
+    assert {key: metrics[key] for key in expected} == approx(expected, abs=1e-6)
+
+
+def test_names_may_lack_their_suffix_and_criteria_may_change(score):
+    assert score("--detections=half.tsv", "--json")["collar_f1"] == 0
+    metrics = score("--detections=half.tsv", "--collar=0.5", "--json")
+    assert metrics["collar_f1"] == 0.5
+    assert metrics["per_class"]["Dog"]["collar_f1"] == 1
+
+
+def test_frame_scores_with_a_custom_psds(score):
+    Path("scores").mkdir()
+    header = "onset\toffset\tDog\tCat\n"
+    Path("scores/a.tsv").write_text(header + "0\t1\t0\t0\n1\t3\t.9\t0\n3\t10\t0\t0\n")
+    assert "frame scores for b.wav" in score("--scores=scores")
+    Path("scores/b.tsv").write_text(header + "0\t10\t0\t0\n")
+    metrics = score("--scores=scores", "--psds", "0.7", "0.7", "0.3", "0", "0", "--json")
+    assert (metrics["psds_custom"], metrics["psds1"], metrics["collar_f1"]) == (0.5, 0, 0.5)
+
+
+def test_intervals_and_a_paired_difference(score):
+    options = "--detections=truth.tsv", "--baseline-detections=half.tsv", "--intervals"
+    metrics = score(*options, "--json")
+    assert metrics["difference"]["segment_f1"]["value"] == 0.5
+    assert metrics["intervals"]["collar_f1"][1] == 1
+    assert "+0.5000 [" in score(*options)
+
+
+def test_weak_labels_are_scored_as_tagging_only(score):
+    Path("truth.tsv").write_text("filename\tevent_labels\na.wav\tDog,Cat\nb.wav\tDog\n")
+    metrics = score("--detections=half.tsv", "--json")
+    assert metrics["tagging_f1"] == approx(1 / 3)
+    assert "collar_f1" not in metrics
+
+
+def test_faults_are_named(score):
+    Path("odd.tsv").write_text(HEADER + "stranger.wav\t1\t3\tDog\n")
+    for options in (["--detections=odd.tsv"], ["--reference=odd.tsv", "--detections=half.tsv"]):
+        assert "odd.tsv: durations.tsv gives no duration for stranger.wav" in score(*options)
+    assert "nothing to score" in score()
+    assert "nowhere: not a folder" in score("--operating-points=nowhere")
+    assert "must be above 0" in score("--scores=.", "--psds", "70", "70", "30", "0", "1")
