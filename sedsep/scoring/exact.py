@@ -111,12 +111,12 @@ def _sweep(
 
     Frame `i` scores `values[i]` and lies between the boundaries `edges[i]` and `edges[i + 1]`.
     """
+    clip_at, in_clip, overall, covered, first_track, track_label = timeline
 
     def is_covered(start: int, stop: int, by: int, share: float) -> bool:
         seconds = covered[stop, by] - covered[start, by]
         return seconds > 1e-9 and _reaches(seconds, share, in_clip[stop] - in_clip[start])
 
-    clip_at, in_clip, overall, covered, first_track, track_label = timeline
     changes = [(0, 0, 0, 0)]  # This first row only tells numba the type.
     coverage = np.zeros(truth.shape[1])
     other_end = np.arange(len(edges))  # Of the detection that starts or stops at each edge.

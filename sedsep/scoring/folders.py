@@ -16,6 +16,8 @@ from sedsep.labels.writing import write_events
 from sedsep.progress import progress
 from sedsep.scoring.frame_scores import PSDS_THRESHOLDS, FrameScores
 
+TIME_COLUMNS = ("onset", "offset")
+
 
 def write_operating_points(folder: Path, scores: FrameScores) -> None:
     """A table of detections for each of `PSDS_THRESHOLDS`. Smooth the scores first."""
@@ -27,7 +29,7 @@ def write_operating_points(folder: Path, scores: FrameScores) -> None:
 def write_scores(folder: Path, scores: FrameScores) -> None:
     """A table for each clip: `onset`, `offset`, then a column for each class."""
     paths = score_paths(folder, scores.filenames)
-    header = ["onset", "offset", *map(escape_formula, scores.classes)]
+    header = [*TIME_COLUMNS, *map(escape_formula, scores.classes)]
     clips = list(zip(paths, scores.starts, scores.scores, strict=True))
     for path, start, values in progress(clips, "Writing frame scores"):
         times = scores.times[start : start + len(values) + 1]
@@ -77,14 +79,8 @@ def _read_clip(path: Path) -> tuple[np.ndarray, Mapping[str, np.ndarray]]:
     """The frames' boundaries, and each class's scores."""
     table = _read_table(path)
     rows = np.flatnonzero((table.cells != "").any(1))
-    # Columns without a heading hold row numbers, or nothing.
-    named = [column for column, heading in enumerate(table.header) if heading.strip()]
-    headings = [clean_label(table.header[column]) for column in named]
-    if [heading.lower() for heading in headings[:2]] != ["onset", "offset"] or len(named) < 3:
-        raise UserError(f"{path}: expected the columns onset, offset, then one for each class.")
-    if len(set(headings)) < len(headings):
-        raise UserError(f"{path}: two columns are headed '{max(headings, key=headings.count)}'.")
-    cells = table.cells[rows][:, named]
+    headings, columns = _columns(path, table.header)
+    cells = table.cells[rows][:, columns]
     try:
         values = cells.astype(float)
     except ValueError:
@@ -103,3 +99,17 @@ def _read_clip(path: Path) -> tuple[np.ndarray, Mapping[str, np.ndarray]]:
         )
     boundaries = np.append(onsets, offsets[-1] if len(rows) else 0)
     return boundaries, dict(zip(headings[2:], values[:, 2:].T, strict=True))
+
+
+def _columns(path: Path, header: list[str]) -> tuple[list[str], list[int]]:
+    """The headings and positions of onset, offset and the classes, in that order."""
+    cleaned = [clean_label(heading) for heading in header]
+    written = [name.lower() if name.lower() in TIME_COLUMNS else name for name in cleaned]
+    # Columns without a heading hold row numbers, or nothing.
+    classes = [name for name in written if name and name not in TIME_COLUMNS]
+    if not (classes and set(TIME_COLUMNS) <= set(written)) or "event_label" in classes:
+        raise UserError(f"{path}: expected the columns onset, offset, then one for each class.")
+    headings = [*TIME_COLUMNS, *classes]
+    if repeated := [name for name in headings if written.count(name) > 1]:
+        raise UserError(f"{path}: two columns are headed '{repeated[0]}'. Remove one.")
+    return headings, [written.index(name) for name in headings]

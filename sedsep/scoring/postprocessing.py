@@ -55,7 +55,7 @@ class PostProcessing(Config):
                 active[label, frames[is_on]] = 1
                 smoothed[label, frames[is_on]] = windows[:, length // 2]
         _, labels, start, stop = runs(active)
-        spans = np.column_stack([start, stop]) + labels[:, None] * active.shape[1]
+        spans = np.column_stack([start, stop]) + labels[:, None] * len(scores.times)
         totals = np.add.reduceat(smoothed.ravel(), spans.ravel())[::2]
         return scores.table(scores.events(active), confidence=totals / (stop - start))
 

@@ -24,9 +24,9 @@ def test_tables_stay_in_their_folder_and_apart(tmp_path):
         score_paths(tmp_path, ["a.wav", "a.flac"])
 
 
-def test_a_spreadsheets_table_with_its_classes_in_another_order(tmp_path):
+def test_a_spreadsheets_table_with_its_columns_in_another_order(tmp_path):
     (tmp_path / "a.tsv").write_text("onset\toffset\tA\tB\n0\t1\t0.1\t0.2\n")
-    (tmp_path / "b.csv").write_bytes(b"\xef\xbb\xbfOnset;Offset;B;A\r\n0;0,5;0,4;0,3\r\n;;;\r\n")
+    (tmp_path / "b.csv").write_bytes(b"\xef\xbb\xbfB;Onset;Offset;A\r\n0,4;0;0,5;0,3\r\n;;;\r\n")
     assert [clip.tolist() for clip in read_scores(tmp_path).scores] == [[[0.1, 0.2]], [[0.3, 0.4]]]
 
 
