@@ -88,6 +88,8 @@ def test_a_job_that_is_killed_whole_fails(start, finish, until, sleeper):
     until("pid")
     ask("scancel", "--batch", "--signal=KILL", job_of(launcher))
     done = finish(launcher)
+    if not sleeper("pid"):  # without control groups, Slurm loses track of orphans
+        os.kill(int(Path("pid").read_text()), signal.SIGKILL)
     assert done.returncode == 1
     assert "Its log, x.log, ends" in done.stderr
 
