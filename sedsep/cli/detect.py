@@ -1,0 +1,108 @@
+"""`sedsep detect MODEL AUDIO...`"""
+
+import argparse
+import logging
+import math
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+import sedsep
+from sedsep.inference.inputs import Inputs, find_inputs, output_names, protect
+from sedsep.labels.events import no_events
+from sedsep.labels.writing import FORMATS, format_events, plan_files, write_events
+from sedsep.progress import progress
+from sedsep.scoring.folders import score_paths, write_operating_points, write_scores
+
+if TYPE_CHECKING:
+    from sedsep.inference.pipeline import Pipeline
+    from sedsep.inference.resuming import Journal
+
+logger = logging.getLogger(__name__)
+
+
+def add_input_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", type=Path, metavar="MODEL", help="a model file, from a recipe's exp/models/")
+    add("audio", type=Path, nargs="+", metavar="AUDIO", help="audio files, or folders of them")
+    add("--channel", type=int, metavar="N", help="use this one, counted from 1, not their mean")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_input_arguments(parser)
+    add = parser.add_argument
+    purpose = "default: standard output. For Audacity or Raven tables of several files, a folder"
+    add("--output", type=Path, metavar="FILE", help=purpose)
+    add("--format", choices=FORMATS, help="default: by FILE's ending, or else tsv")
+    add("--operating-points", type=Path, metavar="DIR", help="write a table for each threshold")
+    add("--scores", type=Path, metavar="DIR", help="write each file's smoothed frame scores")
+    add("--plot", type=Path, metavar="DIR", help="draw each file's events on its spectrogram")
+
+
+def run(options: argparse.Namespace) -> int:
+    paths = find_inputs(options.audio)
+    _check_outputs(options, paths)
+    from sedsep.inference.resuming import Journal  # Slips are refused before torch is imported.
+
+    model = sedsep.load(options.model)
+    model.require("detector")
+    inputs = Inputs(paths, options.channel)
+    output = options.output or options.operating_points or options.scores or options.plot
+    journal = Journal(model, inputs, output if len(paths) > 1 else None)
+    events = _detect(options, model.pipeline, journal)
+    if not inputs.files:
+        return inputs.exit_status()
+    if options.output:
+        write_events(options.output, events, list(inputs.files), options.format)
+        logger.info("%s: %d events in %d files", options.output, len(events), len(inputs.files))
+    else:
+        sys.stdout.write(format_events(events, list(inputs.files), options.format or "tsv"))
+    if options.plot:
+        _plot(options.plot, events, model.classes, journal, inputs)
+    if not inputs.failures:
+        journal.remove()
+    return inputs.exit_status()
+
+
+def _check_outputs(options: argparse.Namespace, paths: dict[str, Path]) -> None:
+    """Raise now whatever writing would raise after hours of work."""
+    outputs = score_paths(options.scores, paths) if options.scores else []
+    if options.output:
+        outputs += plan_files(options.output, no_events(), list(paths), options.format)
+    else:
+        format_events(no_events(), list(paths), options.format or "tsv")
+    protect([options.model, *paths.values()], outputs)
+    for folder in filter(None, [options.operating_points, options.scores, options.plot]):
+        folder.mkdir(parents=True, exist_ok=True)
+
+
+def _detect(options: argparse.Namespace, pipeline: "Pipeline", journal: "Journal") -> pd.DataFrame:
+    from sedsep.inference.detecting import GROUP_SCORES, in_groups
+
+    # Each operating point is one table for all the files.
+    limit = math.inf if options.operating_points else GROUP_SCORES
+    tables = []
+    for scores in in_groups(pipeline, journal.scores(), limit):
+        tables.append(pipeline.postprocessing.detect(scores))
+        if scores.filenames and (options.scores or options.operating_points):
+            smoothed = pipeline.postprocessing.smooth(scores)
+            if options.scores:
+                write_scores(options.scores, smoothed)
+            if options.operating_points:
+                write_operating_points(options.operating_points, smoothed)
+    return pd.concat(tables, ignore_index=True)
+
+
+def _plot(
+    folder: Path, events: pd.DataFrame, classes: list[str], journal: "Journal", inputs: Inputs
+) -> None:
+    from sedsep.report.spectrogram import plot_events, save_figure  # matplotlib is slow to import.
+
+    rows = events.groupby("filename").indices
+    for name, stem in progress(output_names(inputs.files).items(), "Plotting"):
+        audio, path = inputs.files[name], folder / f"{stem}.png"
+        if not journal.has(name, path):
+            save_figure(plot_events(audio, events.iloc[rows.get(name, [])], classes, name), path)
+            journal.note(name, path)

@@ -1,0 +1,71 @@
+"""The facts about a model file, or about the model that a configuration would make."""
+
+from pathlib import Path
+from typing import Any
+
+from sedsep.config import load_config, read_yaml, validate
+from sedsep.detection.config import DetectorConfig
+from sedsep.errors import UserError
+from sedsep.inference.pipeline import Description, Pipeline
+from sedsep.separation.config import SeparatorConfig
+
+RECIPE = "recipe.yaml"
+
+
+def describe(path: Path) -> dict[str, Any]:
+    if path.suffix.lower() in (".yaml", ".yml"):
+        description, origins = _configured(path)
+        return _facts(Pipeline(description)) | {"taken_from": origins}
+    pipeline = Pipeline.load(path)
+    description, facts = pipeline.description, _facts(pipeline)
+    if pipeline.detector:
+        for key, values in pipeline.postprocessing.model_dump().items():
+            facts[key] = dict(zip(description.classes, values, strict=True))
+    return facts | {"corpus": description.corpus}
+
+
+def _facts(pipeline: Pipeline) -> dict[str, Any]:
+    description, detector, separator = pipeline.description, pipeline.detector, pipeline.separator
+    networks = {
+        name: sum(weights.numel() for weights in network.parameters())
+        for name, network in pipeline.named_children()
+    }
+    facts = {
+        "kind": "fused" if len(networks) > 1 else "".join(networks),
+        "parameters": sum(networks.values()),
+        **{f"{name}_parameters": count for name, count in networks.items() if len(networks) > 1},
+        "classes": list(description.classes),
+        "sample_rate": description.sample_rate,
+        "clip_seconds": description.clip_seconds,
+        "encoder": detector and detector.config.encoder.type,
+        "frame_seconds": detector and detector.frame_seconds,
+        "network": separator and separator.config.network.type,
+        "sources": separator and separator.slots.count,
+        "integration": description.integration,
+        "late_fusion": description.late_fusion and description.late_fusion.model_dump(),
+    }
+    return {key: value for key, value in facts.items() if value is not None}
+
+
+def _configured(path: Path) -> tuple[Description, dict[str, str]]:
+    """The description, and where each value that `path` does not hold was taken from."""
+    from sedsep.corpora import desed  # Slow to import, and model files do without it.
+
+    keys = read_yaml(path)
+    values: dict[str, Any] = {"corpus": ""}
+    if "encoder" in keys:
+        values["detector"] = load_config(DetectorConfig, path)
+    elif "network" in keys:
+        values["separator"] = load_config(SeparatorConfig, path)
+    else:
+        raise UserError(f"{path}: has neither a detector's `encoder` nor a separator's `network`.")
+    defaults = {
+        "classes": desed.CLASSES,
+        "sample_rate": desed.SAMPLE_RATE,
+        "clip_seconds": desed.CLIP_SECONDS,
+    }
+    recipe = next((f / RECIPE for f in path.resolve().parents if (f / RECIPE).is_file()), None)
+    settings = read_yaml(recipe) if recipe else {}
+    given = {key: settings[key] for key in defaults if settings.get(key)}
+    origins = {key: str(recipe) if key in given else "DESED" for key in defaults}
+    return validate(Description, values | defaults | given, str(recipe)), origins

@@ -1,0 +1,67 @@
+"""Frame scores for whole recordings."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from sedsep.audio.recording import Recording
+from sedsep.errors import UserError
+from sedsep.inference.pipeline import Pipeline
+from sedsep.inference.windows import Window, Windowing, join
+from sedsep.labels.frames import DECIMALS
+from sedsep.scoring.frame_scores import FrameScores
+
+# Post-processing is quickest on many recordings at once; this many scores bound its memory.
+GROUP_SCORES = 2**20
+
+
+class Scored(NamedTuple):
+    scores: np.ndarray
+    """`[class, frame]`, not smoothed."""
+    seconds: float
+
+
+def score_recordings(
+    pipeline: Pipeline, recordings: Sequence[Recording]
+) -> Iterator[Scored | UserError | OSError]:
+    """Each recording's scores, or the error that reading it met."""
+    streams = Windowing(pipeline).run(recordings, pipeline.frame_scores, "Detecting")
+    for windows, recording in zip(streams, recordings, strict=True):
+        try:
+            yield _joined(windows, recording.sample_rate)
+        except (UserError, OSError) as error:
+            yield error
+
+
+def _joined(windows: Iterable[tuple[Window, np.ndarray]], sample_rate: int) -> Scored:
+    pieces = []
+    for window, scores in windows:
+        pieces.append((window.frame, scores.T.copy()))
+    return Scored(join(pieces), window.stop / sample_rate)
+
+
+def as_frame_scores(pipeline: Pipeline, recordings: Mapping[str, Scored]) -> FrameScores:
+    assert pipeline.detector is not None
+    return FrameScores(
+        list(recordings),
+        [scored.scores.T for scored in recordings.values()],
+        pipeline.description.classes,
+        pipeline.detector.frame_seconds,
+        [round(scored.seconds, DECIMALS) for scored in recordings.values()],
+    )
+
+
+def in_groups(
+    pipeline: Pipeline, recordings: Iterable[tuple[str, Scored]], limit: float = GROUP_SCORES
+) -> Iterator[FrameScores]:
+    """The named recordings, gathered into at least one group. `limit` scores end a group."""
+    group: dict[str, Scored] = {}
+    size = 0
+    for name, scored in recordings:
+        if size >= limit:
+            yield as_frame_scores(pipeline, group)
+            group, size = {}, 0
+        group[name] = scored
+        size += scored.scores.size
+    yield as_frame_scores(pipeline, group)

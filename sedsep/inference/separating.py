@@ -1,0 +1,113 @@
+"""Sources for whole recordings, at their own rate and length."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from sedsep.audio.files import resample
+from sedsep.audio.recording import Recording
+from sedsep.features.logmel import SILENCE_DB
+from sedsep.inference.detecting import Scored, in_groups
+from sedsep.inference.pipeline import Pipeline
+from sedsep.inference.tracking import TINY, SlotTracker
+from sedsep.inference.windows import CrossFade, Window, Windowing, join
+
+ENERGY_SAMPLES = 256
+LEAKAGE_DB = 30.0
+
+_Result = tuple[np.ndarray, np.ndarray | None]
+"""A clip's sources `[slot, sample]` and, if asked for, their scores `[slot, frame, class]`."""
+
+
+def separate_recordings(
+    pipeline: Pipeline, recordings: Sequence[Recording], with_events: bool
+) -> Iterator["Separation"]:
+    """Each recording's separation, which must be read before the next is taken."""
+    network = partial(_separate_clips, pipeline, with_events)
+    streams = Windowing(pipeline).run(recordings, network, "Separating")
+    for windows, recording in zip(streams, recordings, strict=True):
+        yield Separation(pipeline, windows, recording.sample_rate)
+
+
+class Separation:
+    def __init__(
+        self, pipeline: Pipeline, windows: Iterable[tuple[Window, _Result]], sample_rate: int
+    ) -> None:
+        self._pipeline, self._windows, self._sample_rate = pipeline, windows, sample_rate
+        self._scores: list[tuple[int, np.ndarray]] = []
+        self._seconds = 0.0
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        """`[slot, sample]`, from the recording's start to its end. The slots sum to it."""
+        assert self._pipeline.separator is not None
+        tracker, fade = SlotTracker(self._pipeline.separator.slots), CrossFade()
+        model_rate = self._pipeline.description.sample_rate
+        for window, (narrow, scores) in self._windows:
+            sources = restore(narrow, model_rate, window.samples, self._sample_rate)
+            order = tracker.order(fade.overlap(window.start), sources, narrow)
+            if scores is not None:
+                self._scores.append((window.frame, scores[order].transpose(0, 2, 1)))
+            self._seconds = window.stop / self._sample_rate
+            yield fade.add(window.start, sources[order])
+        yield fade.tail
+
+    def events(self) -> pd.DataFrame:
+        """Once `blocks` has ended: the events in each `source`, which counts from 1."""
+        tables = []
+        for slot in range(len(self._scores[0][1])):
+            scores = join((frame, piece[slot].copy()) for frame, piece in self._scores)
+            (group,) = in_groups(self._pipeline, [("", Scored(scores, self._seconds))])
+            events = self._pipeline.postprocessing.detect(group)
+            tables.append(events.assign(filename=slot + 1).rename(columns={"filename": "source"}))
+        return pd.concat(tables, ignore_index=True)
+
+
+def restore(narrow: np.ndarray, rate: int, mixture: np.ndarray, mixture_rate: int) -> np.ndarray:
+    """Bring sources `[slot, sample]` to the rate and length of `mixture`, and make them sum to it.
+
+    What resampling took from the mixture goes to the sources that are loud and bright just then.
+    """
+    if rate == mixture_rate:
+        return narrow[:, : len(mixture)]
+    steps = math.ceil((len(mixture) + 1) * rate / mixture_rate / ENERGY_SAMPLES)
+    wanted = steps * ENERGY_SAMPLES
+    narrow = np.pad(narrow[:, :wanted], [(0, 0), (0, max(0, wanted - narrow.shape[1]))])
+    sources = resample(narrow.T, rate, mixture_rate).T
+    slopes = np.diff(narrow.reshape(len(narrow), steps, -1))
+    energies = np.einsum("sbt,sbt->sb", slopes, slopes) + TINY
+    coarse = torch.from_numpy(energies / energies.sum(0))
+    shares = F.interpolate(coarse[None], sources.shape[1], mode="linear")[0].numpy()
+    sources, shares = sources[:, : len(mixture)], shares[:, : len(mixture)]
+    shares *= mixture - sources.sum(0)
+    sources += shares
+    return sources
+
+
+def _separate_clips(pipeline: Pipeline, with_events: bool, clips: Tensor) -> Iterable[_Result]:
+    sources = pipeline.separate(clips)
+    scores = _source_scores(pipeline, clips, sources) if with_events else [None] * len(clips)
+    return zip(sources.cpu().numpy(), scores, strict=True)
+
+
+@torch.inference_mode()
+def _source_scores(pipeline: Pipeline, clips: Tensor, sources: Tensor) -> np.ndarray:
+    """`[clip, slot, frame, class]`."""
+    assert pipeline.detector is not None and pipeline.separator is not None
+    features = pipeline.detector.front_end(torch.cat([clips.unsqueeze(1), sources], 1))
+    if pipeline.description.integration not in ("early", "middle"):
+        return pipeline.signal_scores(features)[:, 1:]
+    # These detectors take a mixture with its sources, so each source poses as a mixture of one.
+    kept, scores = pipeline.separator.slots.kept, []
+    for slot, source in enumerate(features[:, 1:].unbind(1)):
+        silence = torch.full_like(source, SILENCE_DB)
+        signals = [source, *(source if other == slot else silence for other in kept)]
+        scores.append(pipeline.signal_scores(torch.stack(signals, 1)))
+    # A mixture is scaled to full level, which would make events of a silent slot's leakage.
+    peaks = features.amax((2, 3), keepdim=True).cpu().numpy()
+    return np.concatenate(scores, axis=1) * (peaks[:, 1:] > peaks[:, :1] - LEAKAGE_DB)

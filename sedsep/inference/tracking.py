@@ -1,0 +1,69 @@
+"""Keeping each source in its slot from one window to the next."""
+
+import numpy as np
+import torch
+
+from sedsep.separation.assignment import assign
+from sedsep.separation.slots import Slots
+
+SILENT = 1e-3
+"""Below this share of the power of all slots, what a slot holds is leakage."""
+FAINT = 1e-2
+"""Below this share of its own power, a source is taken to pause."""
+TIMBRE_WEIGHT = 0.3
+SAME_TIMBRE = 0.5
+"""The likeness below which a source prefers a slot that has not been used."""
+FORGETTING = 0.5
+SPECTRUM_SAMPLES = 256
+TINY = 1e-30
+
+
+class SlotTracker:
+    """Matches waveforms where windows overlap, and by timbre the sources that pause there."""
+
+    def __init__(self, slots: Slots) -> None:
+        self.permuted = slots.permuted
+        # `[slot, bin]`. A row's length grows to 1 as the slot is used.
+        self.timbres = np.zeros((slots.count, SPECTRUM_SAMPLES // 2 + 1))
+
+    def order(self, before: np.ndarray, sources: np.ndarray, narrow: np.ndarray) -> np.ndarray:
+        """Which of `sources` goes into each slot. All three are `[slot, sample]`.
+
+        `before` is what the slots hold so far where `sources` begin. `narrow` is `sources` at the
+        model's rate.
+        """
+        order = np.arange(len(sources))
+        if not self.permuted:
+            return order
+        spectra = _power_spectra(narrow)
+        powers = spectra.sum(1, keepdims=True)
+        activity = powers / (powers + 10 * SILENT * powers.sum() + TINY)
+        timbres = np.sqrt(spectra / (powers + TINY))
+        if before.size:
+            used = np.linalg.norm(self.timbres, axis=1, keepdims=True)
+            likeness = (self.timbres @ timbres.T - SAME_TIMBRE * used) * activity.T
+            costs = torch.from_numpy(-_correlations(before, sources) - TIMBRE_WEIGHT * likeness)
+            for span in self.permuted:
+                group = slice(span.start, span.stop)
+                order[group] = span.start + assign(costs[None, group, group])[0].numpy()
+        self.timbres += FORGETTING * activity[order] * (timbres[order] - self.timbres)
+        return order
+
+
+def _correlations(before: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    """`[slot, source]` over the overlap, falling to 0 where either is all but silent there."""
+    samples = before.shape[1]
+    after = sources[:, :samples]
+    old, new, whole = (
+        np.einsum("st,st->s", part, part).astype(float) for part in (before, after, sources)
+    )
+    floor = SILENT * new.sum() + TINY
+    new += FAINT * whole * samples / sources.shape[1]
+    return np.einsum("st,nt->sn", before, after) / np.sqrt(np.outer(old + floor, new + floor))
+
+
+def _power_spectra(sources: np.ndarray) -> np.ndarray:
+    """`[slot, bin]`, summed over time."""
+    frames = torch.from_numpy(sources).unfold(1, SPECTRUM_SAMPLES, SPECTRUM_SAMPLES)
+    spectra = torch.fft.rfft(frames * torch.hann_window(SPECTRUM_SAMPLES))
+    return torch.view_as_real(spectra).square_().sum(1).sum(-1).double().numpy()
