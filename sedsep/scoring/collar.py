@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import maximum_bipartite_matching
 
 from sedsep.scoring.counts import Counts
 from sedsep.scoring.events import Events, expand, keyed
@@ -51,8 +49,14 @@ class Collar:
 
 def _match(left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The largest set of the pairs `(left[i], right[i])` that uses no member twice."""
-    if not len(left):
-        return left, right
+    if ((np.bincount(left)[left] == 1) | (np.bincount(right)[right] == 1)).all():
+        # As a rule no rivalry runs in a chain, so any one of each set of rivals will do.
+        kept = np.unique(left, return_index=True)[1]
+        kept = kept[np.unique(right[kept], return_index=True)[1]]
+        return left[kept], right[kept]
+    from scipy.sparse import csr_array  # Slow to import.
+    from scipy.sparse.csgraph import maximum_bipartite_matching
+
     graph = csr_array((np.ones(len(left), bool), (left.astype(np.int32), right.astype(np.int32))))
     partners = maximum_bipartite_matching(graph, perm_type="column")
     return np.flatnonzero(partners >= 0), partners[partners >= 0]

@@ -1,6 +1,7 @@
 """Events as parallel arrays, and the searches that every detection metric shares."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -19,9 +20,9 @@ class Events:
         return len(self.clip)
 
     def __getitem__(self, rows: np.ndarray) -> "Events":
-        return Events(*(column[rows] for column in vars(self).values()))
+        return Events(*(getattr(self, column.name)[rows] for column in fields(self)))
 
-    @property
+    @cached_property
     def length(self) -> np.ndarray:
         return self.offset - self.onset
 

@@ -5,16 +5,19 @@ of it into one. Only those three detections, and the true events under them, cha
 """
 
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 import numba
 import numpy as np
 
 from sedsep.scoring.frame_scores import FrameScores
-from sedsep.scoring.psds import Psds, Roc, tally
+from sedsep.scoring.psds import Psds, Roc
 from sedsep.scoring.reference import Reference
+from sedsep.scoring.tally import Tally
 
 HIT = -1
+CLIPS_AT_ONCE = 16
 
 
 class _Timeline(NamedTuple):
@@ -37,17 +40,44 @@ def exact_rocs(
     clips, labels = reference.align(scores)
     timeline, truth = _lay_out(reference, scores, clips)
     changes = {key: [np.empty((0, 4), int)] * len(reference.classes) for key in settings}
+    has_events = reference.lasting.per_clip(reference.shape) > 0
+    if any(psds.alpha_ct for psds in settings.values()):
+        has_events[has_events.any(1)] = True  # Cross-triggers make every class's events matter.
     for label, track in zip(labels, scores.tracks, strict=True):
-        # Neighbouring frames with one score, which a median filter makes many of, act as one.
-        edges = np.flatnonzero(np.append(True, track[1:] != track[:-1]))
-        values = track[edges].astype(float)
-        order = np.argsort(-values)[: np.isfinite(values).sum()]
+        edges = _edges(track, has_events[:, label][timeline.clip_at])
+        values = track[edges]
+        order = _falling(values)
         for key, psds in settings.items():
             criteria = float(psds.dtc), float(psds.gtc), float(psds.cttc if psds.alpha_ct else 0)
-            changes[key][label] = _sweep(
-                timeline, truth[label], label, edges, values, order, *criteria
-            )
+            rows = _sweep(timeline, truth[label], label, edges, order, *criteria)
+            changes[key][label] = _by_threshold(rows, values[rows[:, 0]])
     return {key: _roc(reference, settings[key], changes[key]) for key in settings}
+
+
+def _edges(track: np.ndarray, times_matter: np.ndarray) -> np.ndarray:
+    """The frames that can change a count. Each of the others is joined to the one before it."""
+    # A median filter leaves many neighbours equal.
+    edges = np.flatnonzero(np.append(True, track[1:] != track[:-1]))
+    # Without true events, a peak adds a false alarm and a dip joins two; slopes do nothing.
+    values = track[edges]
+    rises = np.append(values[0] > -np.inf, values[1:] > values[:-1])
+    return edges[times_matter[edges] | np.append(rises[:-1] != rises[1:], True)]
+
+
+def _falling(values: np.ndarray) -> np.ndarray:
+    """The frames in order of falling score, a few clips at a time so as to stay in the cache."""
+    stops = np.flatnonzero(np.isinf(values))[::-CLIPS_AT_ONCE][::-1] + 1
+    spans = pairwise([0, *stops])
+    order = np.concatenate([start + np.argsort(-values[start:stop]) for start, stop in spans])
+    return order[np.isfinite(values[order])]
+
+
+def _by_threshold(changes: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """`changes` in order of falling `scores`, with the score's rank in place of the frame."""
+    order = np.argsort(-scores)
+    changes, scores = changes.take(order, axis=0), scores[order]
+    changes[:, 0] = np.cumsum(np.diff(scores, prepend=scores[:1]) < 0)
+    return changes
 
 
 def _lay_out(
@@ -101,15 +131,14 @@ def _sweep(
     truth: np.ndarray,
     label: int,
     edges: np.ndarray,
-    values: np.ndarray,
     order: np.ndarray,
     dtc: float,
     gtc: float,
     cttc: float,
 ) -> np.ndarray:
-    """Rows of (threshold's rank, clip, column of `Roc.alarms` or `HIT`, change in its count).
+    """Rows of (frame, clip, column of `Roc.alarms` or `HIT`, change in its count).
 
-    Frame `i` scores `values[i]` and lies between the boundaries `edges[i]` and `edges[i + 1]`.
+    Frame `i` lies between the boundaries `edges[i]` and `edges[i + 1]`.
     """
     clip_at, in_clip, overall, covered, first_track, track_label = timeline
 
@@ -120,9 +149,8 @@ def _sweep(
     changes = [(0, 0, 0, 0)]  # This first row only tells numba the type.
     coverage = np.zeros(truth.shape[1])
     other_end = np.arange(len(edges))  # Of the detection that starts or stops at each edge.
-    clips, rank = len(first_track) - 1, 0
-    for step, frame in enumerate(order):
-        rank += step > 0 and values[frame] != values[order[step - 1]]
+    clips = len(first_track) - 1
+    for frame in order:
         first, last = other_end[frame], other_end[frame + 1]
         other_end[first], other_end[last] = last, first
         start, left, right, stop = edges[first], edges[frame], edges[frame + 1], edges[last]
@@ -137,12 +165,12 @@ def _sweep(
                 onset, offset = overall[low], overall[high]
                 hits += _cover(truth, coverage, onset, offset, relevant - was, gtc)
         if hits:
-            changes.append((rank, clip, HIT, hits))
+            changes.append((frame, clip, HIT, hits))
 
         false_before, false_after = start < left and not before, right < stop and not after
         alarms = (not relevant) - false_before - false_after
         if alarms:
-            changes.append((rank, clip, clip, alarms))
+            changes.append((frame, clip, clip, alarms))
         if not cttc:
             continue
         for track in range(first_track[clip], first_track[clip + 1]):
@@ -152,7 +180,7 @@ def _sweep(
                 crossings -= false_before and is_covered(start, left, other, cttc)
                 crossings -= false_after and is_covered(right, stop, other, cttc)
                 if crossings:
-                    changes.append((rank, clip, clips + track, crossings))
+                    changes.append((frame, clip, clips + track, crossings))
     return np.array(changes)[1:]
 
 
@@ -164,9 +192,9 @@ def _roc(reference: Reference, settings: Psds, per_class: list[np.ndarray]) -> R
     row = np.concatenate(rows)
     _, clip, column, change = np.concatenate([np.empty((0, 4), int), *per_class]).T
     hit, clips = column == HIT, len(reference.filenames)
-    hits = tally(row[hit], clip[hit], (bounds[-1], clips), change[hit])
+    hits = Tally(row[hit], clip[hit], (bounds[-1], clips), change[hit])
     shape = bounds[-1], clips + len(reference.track_clip)
-    alarms = tally(row[~hit], column[~hit], shape, change[~hit])
+    alarms = Tally(row[~hit], column[~hit], shape, change[~hit])
     return Roc(reference, settings, np.array(bounds), hits, alarms, holds_changes=True)
 
 
@@ -176,8 +204,7 @@ def _candidate_rows(changes: np.ndarray) -> np.ndarray:
     However the clips are weighted, a threshold cannot if it brings no gain over the one before,
     or if the next one brings no loss.
     """
-    rank, _, column, change = changes.T
-    threshold = np.cumsum(np.diff(rank, prepend=-1) > 0) - 1
+    threshold, _, column, change = changes.T
     is_gain = (column == HIT) == (change > 0)
     gains, losses = np.bincount(threshold, is_gain) > 0, np.bincount(threshold, ~is_gain) > 0
     return np.append(0, np.cumsum(gains[:-1] & losses[1:]))[threshold]

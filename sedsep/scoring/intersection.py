@@ -5,16 +5,18 @@ import pandas as pd
 
 from sedsep.scoring.counts import Counts
 from sedsep.scoring.events import Events
-from sedsep.scoring.psds import Psds, Roc, tally
+from sedsep.scoring.psds import Psds, Roc
 from sedsep.scoring.reference import Reference
+from sedsep.scoring.tally import Tally
 
 NOTHING = "(nothing)"
+LAST_BITS = 1e-12
 
 
 class Intersections:
     """How detections overlap the true events, found once for any number of criteria.
 
-    A *contact* is a detection together with a track of the reference that it overlaps.
+    A *contact* is a detection together with another class's track that it overlaps.
     """
 
     def __init__(self, reference: Reference, found: Events, points: int = 1) -> None:
@@ -22,30 +24,32 @@ class Intersections:
         self.found = found = found if (found.length > 0).all() else found[found.length > 0]
         truth = reference.lasting
         detection, true, seconds = reference.overlaps(found)
-        track = reference.track_of_event[true]
-        is_new = (np.diff(detection, prepend=-1) != 0) | (np.diff(track, prepend=-1) != 0)
-        self._detection, self._track = detection[is_new], track[is_new]
-        self._is_own = found.label[self._detection] == reference.track_label[self._track]
-        contact = np.cumsum(is_new) - 1
-        self._precision = _Shares(contact, seconds / found.length[detection], len(self._track))
-
-        own = np.flatnonzero(self._is_own[contact])
-        self._own_detection, self._coverage = detection[own], seconds[own] / truth.length[true[own]]
-        self._target = found.point[detection[own]] * len(truth) + true[own]
+        precision = seconds / found.length[detection]
+        is_own = found.label[detection] == truth.label[true]
+        own, other = np.flatnonzero(is_own), np.flatnonzero(~is_own)
         self._in_clip = (found.onset < reference.durations[found.clip]) & (found.offset > 0)
 
+        self._precision = _Shares(detection[own], precision[own], len(found))
+        self._coverage = seconds[own] / truth.length[true[own]]
+        self._target = found.point[detection[own]] * len(truth) + true[own]
+
+        detection, track = detection[other], reference.track_of_event[true[other]]
+        is_new = (np.diff(detection, prepend=-1) != 0) | (np.diff(track, prepend=-1) != 0)
+        self._contacts = detection[is_new], track[is_new]
+        self._crossing = _Shares(np.cumsum(is_new) - 1, precision[other], is_new.sum())
+
     def _judge(self, criteria: Psds) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Point and row of each true event found, `[2, hit]`; and which detections are false."""
-        relevant = np.zeros(len(self.found), bool)
-        relevant[self._detection[self._is_own & self._precision.reach(criteria.dtc)]] = True
-        counted, events = relevant[self._own_detection], len(self.reference.lasting)
+        """The point and the row of each true event found; and which detections are false."""
+        relevant, events = self._precision.reach(criteria.dtc), len(self.reference.lasting)
+        counted = np.flatnonzero(relevant[self._precision.owner])
         coverage = _Shares(self._target[counted], self._coverage[counted], self.points * events)
-        point, true = np.nonzero(coverage.reach(criteria.gtc).reshape(self.points, events))
+        point, true = np.divmod(np.flatnonzero(coverage.reach(criteria.gtc)), max(events, 1))
         return point, true, ~relevant
 
     def _cross_triggers(self, is_false: np.ndarray, cttc: float) -> tuple[np.ndarray, np.ndarray]:
-        crosses = is_false[self._detection] & ~self._is_own & self._precision.reach(cttc)
-        return self._detection[crosses], self._track[crosses]
+        detection, track = self._contacts
+        crosses = np.flatnonzero(is_false[detection] & self._crossing.reach(cttc))
+        return detection[crosses], track[crosses]
 
     def roc(self, settings: Psds) -> Roc:
         reference, found, truth = self.reference, self.found, self.reference.lasting
@@ -57,8 +61,10 @@ class Intersections:
             detection, track = self._cross_triggers(is_false, settings.cttc)
             alarm, column = np.append(alarm, detection), np.append(column, clips + track)
         rows, columns = classes * self.points, clips + len(reference.track_clip)
-        hits = tally(truth.label[true] * self.points + point, truth.clip[true], (rows, clips))
-        alarms = tally((found.label * self.points + found.point)[alarm], column, (rows, columns))
+        hits = Tally(truth.label[true] * self.points + point, truth.clip[true], (rows, clips))
+        alarms = Tally(
+            found.label[alarm] * self.points + found.point[alarm], column, (rows, columns)
+        )
         return Roc(reference, settings, np.arange(classes + 1) * self.points, hits, alarms)
 
     def counts(self, criteria: Psds) -> Counts:
@@ -89,13 +95,13 @@ class _Shares:
 
     def __init__(self, owner: np.ndarray, shares: np.ndarray, owners: int) -> None:
         self.owner, self.shares = owner, shares
-        self.totals = np.bincount(owner, shares, owners).astype(float)
+        self.totals = np.bincount(owner, shares, owners)
 
     def reach(self, criterion: float) -> np.ndarray:
-        reached = self.totals >= criterion
-        if (is_tie := np.abs(self.totals - criterion) < 1e-12).any():
-            # The last bit decides these, so add them as psds_eval does: with pandas's Kahan sum.
-            tied = is_tie[self.owner]
+        reached = self.totals >= criterion - LAST_BITS
+        if (is_tie := reached & (self.totals < criterion + LAST_BITS)).any():
+            # Rounding decides these, so add them as psds_eval does: with pandas's Kahan sum.
+            tied = np.flatnonzero(is_tie[self.owner])
             totals = pd.Series(self.shares[tied]).groupby(self.owner[tied]).sum()
             reached[totals.index] = totals >= criterion
         return reached

@@ -5,11 +5,11 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from sedsep.errors import UserError
 from sedsep.scoring.events import ratio
 from sedsep.scoring.reference import Reference
+from sedsep.scoring.tally import Tally
 
 SECONDS_PER_HOUR = 3600
 
@@ -52,9 +52,9 @@ class Roc:
     reference: Reference
     settings: Psds
     bounds: np.ndarray
-    hits: csr_array
+    hits: Tally
     """`[row, clip]`."""
-    alarms: csr_array
+    alarms: Tally
     """`[row, clip + track]`: false alarms in each clip, then cross-triggers on each track."""
     holds_changes: bool = False
     """Whether a row holds only the change from the row before it."""
@@ -98,8 +98,8 @@ class Roc:
         count, `[draw, 1]`."""
         true = weights @ self._truth[0]
         classes = (true > 0).sum(1, keepdims=True)
-        all_efpr = self.alarms @ self._alarm_costs(weights, classes).T
-        all_hits = self.hits @ weights.T
+        all_efpr = self.alarms.weighted(self._alarm_costs(weights, classes))
+        all_hits = self.hits.weighted(weights)
         stairs = []
         for label, (start, stop) in enumerate(pairwise(self.bounds)):
             efpr, hits = all_efpr[start:stop], all_hits[start:stop]
@@ -125,11 +125,3 @@ class Roc:
 def _sorted(keys: np.ndarray, *others: np.ndarray) -> list[np.ndarray]:
     order = np.argsort(keys, axis=1, kind="stable")
     return [np.take_along_axis(values, order, 1) for values in (keys, *others)]
-
-
-def tally(
-    rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int], amounts: np.ndarray | None = None
-) -> csr_array:
-    """How often each row and column occur together, or the sum of their `amounts`."""
-    amounts = np.ones(len(rows)) if amounts is None else amounts.astype(float)
-    return csr_array((amounts, (rows, columns)), shape)

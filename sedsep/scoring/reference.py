@@ -14,6 +14,8 @@ from sedsep.scoring.frame_scores import FrameScores
 
 log = logging.getLogger(__name__)
 
+SEARCHED_EVENTS = 3
+
 
 class Reference:
     """Every clip in `durations` is scored, with or without events. Rows without a label are blank.
@@ -30,7 +32,7 @@ class Reference:
     ) -> None:
         self.filenames = sorted(durations.keys())
         self.durations = np.array([durations[name] for name in self.filenames], float)
-        self._check_durations(events["filename"].unique())
+        self._check_durations(events["filename"].dropna().unique())
         self._clips = pd.Index(self.filenames, dtype=object)
         labels = sorted(events["event_label"].dropna().unique())
         self.classes = list(dict.fromkeys([*(() if classes is None else classes), *labels]))
@@ -78,8 +80,10 @@ class Reference:
         def column(name: str, kind: type) -> np.ndarray:
             return np.concatenate([np.asarray(table[name], kind) for table in tables])
 
-        clip, filenames = pd.factorize(column("filename", object), use_na_sentinel=False)
+        clip, filenames = pd.factorize(column("filename", object))
         label, labels = pd.factorize(column("event_label", object))
+        if (clip < 0).any():
+            raise UserError("an event has no filename. Give one in each row.")
         wider = self.including(sorted(labels))
         events = Events(
             self.clip_indices(filenames)[clip],
@@ -126,15 +130,21 @@ class Reference:
 
     def overlaps(self, events: Events) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each row of `events` and row of `lasting` that overlap, and the seconds they share."""
-        event, track = expand(self.first_track[events.clip], self.first_track[events.clip + 1])
-        onsets, offsets = events.onset[event], events.offset[event]
         truth = self.lasting
-        pair, true = expand(
-            keyed(self.track_of_event, truth.offset).searchsorted(keyed(track, onsets), "right"),
-            keyed(self.track_of_event, truth.onset).searchsorted(keyed(track, offsets), "left"),
-        )
-        ends = np.minimum(offsets[pair], truth.offset[true])
-        return event[pair], true, ends - np.maximum(onsets[pair], truth.onset[true])
+        event, track = expand(self.first_track[events.clip], self.first_track[events.clip + 1])
+        bounds = np.searchsorted(self.track_of_event, np.arange(len(self.track_clip) + 1))
+        first, stop = bounds[track], bounds[track + 1]
+        # Most tracks hold a few events, and trying them all is quicker than searching.
+        long = np.flatnonzero(stop - first > SEARCHED_EVENTS)
+        onsets, offsets = (keyed(self.track_of_event, t) for t in (truth.onset, truth.offset))
+        first[long] = offsets.searchsorted(keyed(track[long], events.onset[event[long]]))
+        stop[long] = onsets.searchsorted(keyed(track[long], events.offset[event[long]]))
+        pair, true = expand(first, stop)
+        event = event[pair]
+        seconds = np.minimum(events.offset[event], truth.offset[true])
+        seconds -= np.maximum(events.onset[event], truth.onset[true])
+        touching = np.flatnonzero(seconds > 0)
+        return event[touching], true[touching], seconds[touching]
 
 
 def some(names: Sequence[str]) -> str:

@@ -28,7 +28,7 @@ def system():
         random = np.random.default_rng(seed)
         names, classes = [f"clip{n}.wav" for n in range(clips)], ["Dog", "Cat", "Speech"]
         presence = gaussian_filter1d(random.normal(size=(clips, 60, 3)), 2, axis=1) - 0.3
-        presence[0] = -0.1
+        presence[0] = presence[2, :, 1] = -0.1
         frames = random.integers(30, 61, clips)
         is_inside = np.arange(60)[:, None] < frames[:, None, None]
         truth = decode((presence > 0) & is_inside, names, classes, frame_seconds)

@@ -89,19 +89,19 @@ def test_psds_from_operating_points(official, system, seed):
 @pytest.mark.parametrize("seed", range(8))
 def test_exact_psds(official, system, seed, tmp_path):
     scorer = pytest.importorskip("sed_scores_eval.intersection_based")
-    case = system(seed, decimals=(1, 6)[seed % 2])
+    case = system(seed, clips=20, decimals=(1, 6)[seed % 2])
     truth, scores = case.truth, case.scores
     if seed > 3:  # Uneven frames.
         steps = np.random.default_rng(seed).uniform(3, 7, (len(scores.filenames), 60)).round(2)
         times = [np.append(0, s[:n].cumsum()) for s, n in zip(steps, scores.frames, strict=True)]
-        scores = FrameScores(scores.filenames, scores.scores, scores.classes, times, [999] * 12)
+        scores = FrameScores(scores.filenames, scores.scores, scores.classes, times, [999] * 20)
     write_scores(tmp_path, scores)
     events = {name.removesuffix(".wav"): [] for name in case.durations}
     for name, *event in truth.itertuples(index=False):
         events[name.removesuffix(".wav")].append(tuple(event))
     reference = Reference(truth, case.durations)
-    metrics = evaluate(reference, scores=scores, criteria=Criteria(psds=SETTINGS)).metrics
     for key, psds in SETTINGS.items():
+        metrics = evaluate(reference, scores=scores, criteria=Criteria(psds={key: psds})).metrics
         expected, *_ = scorer.psds(
             tmp_path,
             events,
@@ -142,3 +142,15 @@ def test_no_confirmation_without_the_scorers(official, system, monkeypatch):
     monkeypatch.setattr(official, "PACKAGES", ("not_installed",))
     case = system(0)
     assert official.confirm(case.reference, case.scores, PostProcessing.untuned(3)) is None
+
+
+def test_ties_in_coverage_fall_as_in_psds_eval(official, table):
+    """Many short detections cover exactly half of each event, give or take rounding."""
+    random = np.random.default_rng(0)
+    names = [str(clip) for clip in range(60)]
+    truth = table(*((name, 0.0, 7.0, label) for name in names for label in "AB"))
+    pieces = [(name, random.multinomial(28, [1 / 7] * 7).clip(0, 8) + 1) for name in names]
+    found = table(*((n, i, i + s / 10, "A") for n, sizes in pieces for i, s in enumerate(sizes)))
+    durations, settings = dict.fromkeys(names, 10), {"psds": Psds(0.5, 0.5)}
+    result = evaluate(Reference(truth, durations), None, [found], criteria=Criteria(psds=settings))
+    assert result.metrics == approx(official.psds_eval_scores(truth, durations, [found], settings))
