@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-import sedsep
+from sedsep.cli.models import add_input_arguments, load_model
 from sedsep.inference.inputs import Inputs, find_inputs, output_names, protect
 from sedsep.labels.events import no_events
 from sedsep.labels.writing import FORMATS, format_events, plan_files, write_events
@@ -21,13 +21,6 @@ if TYPE_CHECKING:
     from sedsep.inference.resuming import Journal
 
 logger = logging.getLogger(__name__)
-
-
-def add_input_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("model", type=Path, metavar="MODEL", help="a model file, from a recipe's exp/models/")
-    add("audio", type=Path, nargs="+", metavar="AUDIO", help="audio files, or folders of them")
-    add("--channel", type=int, metavar="N", help="use this one, counted from 1, not their mean")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,10 +37,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     paths = find_inputs(options.audio)
     _check_outputs(options, paths)
-    from sedsep.inference.resuming import Journal  # Slips are refused before torch is imported.
-
-    model = sedsep.load(options.model)
+    model = load_model(options.model)
     model.require("detector")
+    from sedsep.inference.resuming import Journal
+
     inputs = Inputs(paths, options.channel)
     output = options.output or options.operating_points or options.scores or options.plot
     journal = Journal(model, inputs, output if len(paths) > 1 else None)

@@ -4,6 +4,8 @@ import argparse
 import json
 from pathlib import Path
 
+from sedsep.cli.models import quick_imports
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     purpose = "a model file, or a detector's or separator's YAML file"
@@ -12,7 +14,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from sedsep.inference.describing import describe  # `--help` does without torch.
+    with quick_imports():
+        from sedsep.inference.describing import describe
 
     facts = describe(options.path)
     if options.json:

@@ -5,8 +5,7 @@ import csv
 import sys
 from pathlib import Path
 
-import sedsep
-from sedsep.cli.detect import add_input_arguments
+from sedsep.cli.models import add_input_arguments, load_model
 from sedsep.labels.cells import escape_formula
 
 
@@ -17,9 +16,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from sedsep.inference.source_files import SourceFolders  # `--help` does without torch.
+    model = load_model(options.model)
+    from sedsep.inference.source_files import SourceFolders
 
-    model = sedsep.load(options.model)
     folders = SourceFolders(model, options.audio, options.output, options.channel)
     table = csv.writer(sys.stdout, delimiter="\t", lineterminator="\n")
     columns = 3 if folders.has_classes else 2

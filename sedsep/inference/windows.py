@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 from torch import Tensor
+from tqdm import tqdm
 
 from sedsep.audio.files import fit_length, resample
 from sedsep.audio.recording import Recording
@@ -89,7 +90,8 @@ class Windowing:
         """
         seconds = [recording.samples / recording.sample_rate for recording in recordings]
         befores = np.cumsum([0, *seconds])
-        with progress(None, f"{task} (seconds)", total=math.ceil(befores[-1]), unit="") as bar:
+        bar: tqdm[None] = progress(None, f"{task} (seconds)", total=math.ceil(befores[-1]), unit="")
+        with bar:
 
             def windows(items: Iterable[tuple[_Item, T | None]]) -> Iterator[tuple[Window, T]]:
                 for (index, window), result in items:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from numpy.lib.stride_tricks import sliding_window_view
@@ -45,8 +46,8 @@ def plot_events(
     figure, (above, below) = _layout(lanes)
     peak = max(decibels.max(), -100)
     extent = (0, seconds, 0, recording.sample_rate / 2000)
-    limits = {"vmin": peak - RANGE_DB, "vmax": peak, "interpolation": "nearest"}
-    above.imshow(decibels.T, "magma", aspect="auto", origin="lower", extent=extent, **limits)
+    scale = Normalize(peak - RANGE_DB, peak)
+    above.imshow(decibels.T, "magma", scale, aspect="auto", origin="lower", extent=extent)
     above.set_ylabel("kHz")
     # Users' text stays text: dollar signs in it would otherwise start a formula.
     above.set_title(title, loc="left", y=1, parse_math=False)
@@ -56,7 +57,7 @@ def plot_events(
     for place, (colour, table) in enumerate(tables.items()):
         for lane, name in enumerate(lanes):
             rows = table[table.event_label == name]
-            spans = np.column_stack([rows.onset, rows.offset - rows.onset])
+            spans = list(zip(rows.onset, rows.offset - rows.onset, strict=True))
             # The outline keeps an event visible where it is narrower than a pixel.
             below.broken_barh(spans, (lane - 0.4 + place * height, height), color=colour, lw=0.6)
     if truth is not None:

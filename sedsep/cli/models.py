@@ -1,0 +1,39 @@
+"""What the commands that read a model share. They import torch late, so `--help` is quick."""
+
+import argparse
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import sedsep
+
+if TYPE_CHECKING:
+    from sedsep.inference.model import Model
+
+
+def add_input_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", type=Path, metavar="MODEL", help="a model file, from a recipe's exp/models/")
+    add("audio", type=Path, nargs="+", metavar="AUDIO", help="audio files, or folders of them")
+    add("--channel", type=int, metavar="N", help="use this one, counted from 1, not their mean")
+
+
+def load_model(path: Path) -> "Model":
+    with quick_imports():
+        from sedsep.training.devices import keep_freed_memory
+
+        keep_freed_memory()
+        return sedsep.load(path)
+
+
+@contextmanager
+def quick_imports() -> Iterator[None]:
+    """Keep the garbage collector off torch's objects: it would take a third of a short run."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
