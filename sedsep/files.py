@@ -1,8 +1,10 @@
 """Writing files so that a killed process leaves either the old one or the new one."""
 
+import hashlib
 import json
+import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -43,3 +45,13 @@ def write_json(path: Path, value: Any) -> None:
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_bytes())
+
+
+def digest(value: Any) -> str:
+    """A short name for whatever can be written as JSON."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:10]
+
+
+def signature(paths: Iterable[str | Path]) -> str:
+    """Changes when a file does, without reading it. Moving the files does not change it."""
+    return digest([(status.st_size, status.st_mtime_ns) for status in map(os.stat, paths)])

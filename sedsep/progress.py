@@ -2,11 +2,9 @@
 
 import sys
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import Any
 
 from tqdm import tqdm
-
-T = TypeVar("T")
 
 
 class _Lines:
@@ -20,11 +18,17 @@ class _Lines:
         pass
 
 
-def progress(items: Iterable[T] | None, description: str, **options: Any) -> "tqdm[T]":
+def progress(items: Iterable[Any] | None, description: str, **options: Any) -> tqdm:
     """A tqdm bar that stays out of sight for work that ends quickly."""
     if sys.stderr.isatty():
         options |= {"delay": 0.5, "dynamic_ncols": True}
     else:
         layout = "{desc}: {n_fmt}/{total_fmt} [{elapsed}<{remaining}{postfix}]"
-        options |= {"file": _Lines(), "delay": 10, "mininterval": 10, "bar_format": layout}
+        options |= {
+            "file": _Lines(),
+            "delay": 10,
+            "mininterval": 10,
+            "miniters": 1,
+            "bar_format": layout,
+        }
     return tqdm(items, description, **options)

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 
 from sedsep.errors import UserError
+from sedsep.stages import STAGES
 
 COMMANDS = {
     "detect": "find sound events in recordings",
@@ -15,6 +16,8 @@ COMMANDS = {
     "score-separation": "score any system's separated sources",
     "convert-labels": "convert between label formats",
     "info": "describe a model or a configuration",
+    **{name: f"stage {i}: {stage.summary}" for i, (name, stage) in enumerate(STAGES.items())},
+    "job": "run one job of a stage, as its launcher does",
 }
 
 
@@ -28,7 +31,8 @@ def build_parser(command: str) -> argparse.ArgumentParser:
             name, help=summary, description=summary, allow_abbrev=False
         )
         if name == command:
-            module = importlib.import_module(f"sedsep.cli.{name.replace('-', '_')}")
+            module_name = "stage" if name in STAGES else name.replace("-", "_")
+            module = importlib.import_module(f"sedsep.cli.{module_name}")
             module.add_arguments(subparser)
             subparser.set_defaults(run=module.run)
     return parser

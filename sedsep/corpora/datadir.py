@@ -14,7 +14,7 @@ Use = Literal["train", "validation", "tuning", "test"]
 Family = Literal["dry", "reverberant", "paired"]
 StemRole = Literal["background", "foreground", "other"]
 
-COLUMNS = {
+COLUMNS: dict[str, dict[str, type]] = {
     "clips": {"filename": str, "path": str, "start": float, "duration": float},
     "events": {"filename": str, "onset": float, "offset": float, "event_label": str},
     "tags": {"filename": str, "event_label": str},
@@ -54,6 +54,10 @@ class DataSet:
     def expected(self) -> int:
         return len(self.clips) + (0 if self.left_out is None else len(self.left_out))
 
+    @property
+    def durations(self) -> dict[str, float]:
+        return dict(zip(self.clips["filename"], self.clips["duration"], strict=True))
+
     def save(self, data: Path) -> None:
         for table, columns in COLUMNS.items():
             path = data / self.name / f"{table}.tsv"
@@ -67,7 +71,9 @@ class DataSet:
     def load(cls, folder: Path) -> "DataSet":
         info = validate(SetInfo, read_json(folder / "set.json"), str(folder / "set.json"))
         tables = {
-            table: pd.read_csv(path, sep="\t", dtype=columns, na_filter=False)
+            table: pd.read_csv(
+                path, sep="\t", dtype=columns, na_filter=False, float_precision="round_trip"
+            )
             for table, columns in COLUMNS.items()
             if (path := folder / f"{table}.tsv").exists()
         }

@@ -55,3 +55,6 @@ class DetectorConfig(Config):
                 "the factor by which the encoder pools frequency"
             )
         return self
+
+    def frame_seconds(self, sample_rate: int) -> float:
+        return self.features.hop * self.encoder.time_pooling / sample_rate

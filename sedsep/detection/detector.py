@@ -24,7 +24,7 @@ class Detector(nn.Module):
         """`encoder` stands in for the configured one, to take separated sources too."""
         super().__init__()
         self.config, self.classes = config, list(classes)
-        self.frame_seconds = config.features.hop * config.encoder.time_pooling / sample_rate
+        self.frame_seconds = config.frame_seconds(sample_rate)
         self.front_end = LogMel(config.features, sample_rate)
         self.scaler = Scaler(config.scaling, config.features.mels)
         self.encoder = encoder or Encoder(config.encoder, signals=1)

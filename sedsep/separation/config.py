@@ -1,6 +1,6 @@
 """The keys of a separator's YAML file."""
 
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal
 
 from pydantic import (
     NonNegativeFloat,
@@ -13,7 +13,7 @@ from pydantic import (
 
 from sedsep.config import Config, chosen_from
 from sedsep.separation.networks import NetworkSettings
-from sedsep.separation.slots import Group, Role
+from sedsep.separation.slots import ROLES, Group
 from sedsep.separation.stft import StftConfig
 from sedsep.training.schedule import Fraction, TrainingConfig
 
@@ -40,7 +40,7 @@ class LossConfig(Config):
 class SeparatorConfig(Config):
     data: Family = "dry"
     """The family of sets to train on."""
-    task: tuple[Group, ...] = (Group(takes=get_args(Role), by="stem", slots=4, kept=True),)
+    task: tuple[Group, ...] = (Group(takes=ROLES, by="stem", slots=4, kept=True),)
     stft: StftConfig = StftConfig()
     compression: PositiveFloat | None = None
     """The network sees magnitudes at unit level, to this power; by default as they are."""
@@ -52,8 +52,8 @@ class SeparatorConfig(Config):
     @field_validator("task")
     @classmethod
     def _covers_each_role_once(cls, task: tuple[Group, ...]) -> tuple[Group, ...]:
-        if sorted(role for group in task for role in group.takes) != sorted(get_args(Role)):
-            raise ValueError(f"the groups must take each of {', '.join(get_args(Role))} once")
+        if sorted(role for group in task for role in group.takes) != sorted(ROLES):
+            raise ValueError(f"the groups must take each of {', '.join(ROLES)} once")
         if not any(group.kept for group in task):
             raise ValueError("at least one group must be `kept`")
         return task

@@ -1,13 +1,14 @@
 """Separation tasks as data: which stems each of a separator's output slots should hold."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal
+from typing import Literal, get_args
 
 from pydantic import Field, model_validator
 
 from sedsep.config import Config
 
 Role = Literal["background", "foreground", "other"]
+ROLES: tuple[Role, ...] = get_args(Role)
 
 MAX_PERMUTED_SLOTS = 12
 

@@ -1,6 +1,5 @@
 """This process's place among those that torchrun started. Alone, it is rank 0 of 1."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -10,6 +9,10 @@ import torch
 import torch.distributed as dist
 
 T = TypeVar("T")
+
+
+def is_worker() -> bool:
+    return dist.is_torchelastic_launched()
 
 
 def rank() -> int:
@@ -22,7 +25,7 @@ def world_size() -> int:
 
 @contextmanager
 def process_group(device: torch.device) -> Iterator[None]:
-    if "TORCHELASTIC_RUN_ID" not in os.environ:
+    if not is_worker():
         yield
         return
     if device.type == "cuda":

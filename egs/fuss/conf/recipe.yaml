@@ -1,0 +1,2 @@
+base: ../../TEMPLATE/conf/recipe.yaml
+tasks: [separation]

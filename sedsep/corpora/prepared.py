@@ -1,0 +1,72 @@
+"""`data/` as a whole: which corpus it holds, and which sets."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal, Self
+
+from sedsep.config import Config, validate
+from sedsep.corpora.datadir import DataSet
+from sedsep.files import digest, read_json, signature, write_json
+
+Origin = Literal["mini", "full", "soundbank", "recordings"]
+
+
+class _Record(Config):
+    sets: dict[str, str] = {}  # noqa: RUF012
+    """Each set's name, and the signature of its audio files."""
+
+    @classmethod
+    def path(cls, data: Path) -> Path:
+        return data / f"{cls.__name__.lower()}.json"
+
+    @classmethod
+    def read(cls, data: Path) -> Self | None:
+        path = cls.path(data)
+        return validate(cls, read_json(path), str(path)) if path.exists() else None
+
+    def write(self, data: Path) -> None:
+        write_json(self.path(data), self.model_dump(mode="json"))
+
+
+class Corpus(_Record):
+    """What stage 1 found."""
+
+    name: str
+    origin: Origin
+    classes: tuple[str, ...]
+    sample_rate: int
+    clip_seconds: float
+    soundbank: Path | None = None
+    contents: str = ""
+    """A digest of the sets' or the soundbank's tables and files."""
+
+
+class Mixed(_Record):
+    """What stage 2 added."""
+
+    made_from: str
+
+
+def audio_signature(data_set: DataSet) -> str:
+    tables = [table for table in (data_set.clips, data_set.stems) if table is not None]
+    paths = dict.fromkeys(path for table in tables for path in table["path"] if path)
+    return signature(paths)
+
+
+def tables_digest(data_set: DataSet) -> str:
+    """Without the paths, so that a corpus or a work directory can be moved."""
+    tables = (data_set.clips, data_set.events, data_set.tags, data_set.stems)
+    return digest(
+        [
+            None if table is None else table.drop(columns="path", errors="ignore").to_json()
+            for table in tables
+        ]
+    )
+
+
+def save_sets(sets: Iterable[DataSet], data: Path) -> dict[str, str]:
+    signatures = {}
+    for data_set in sets:
+        data_set.save(data)
+        signatures[data_set.name] = audio_signature(data_set)
+    return signatures

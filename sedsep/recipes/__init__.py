@@ -1,0 +1,1 @@
+"""A recipe's options and configuration, and the work that they call for."""

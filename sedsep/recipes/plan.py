@@ -1,0 +1,243 @@
+"""All the work that a run calls for, derived from its options and `data/`.
+
+Each stage builds the same plan and does its own part, so stages need pass nothing to each other.
+"""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar
+
+from sedsep.corpora.datadir import DataSet, Family, Use
+from sedsep.corpora.prepared import Mixed, tables_digest
+from sedsep.errors import UserError
+from sedsep.fusion.integration import Integration
+from sedsep.inference.pipeline import Description, Pipeline
+from sedsep.recipes.run import Run
+from sedsep.recipes.variants import Variant, read_variants
+from sedsep.work.base import SetReference, Work
+from sedsep.work.detecting import Inputs, Scores, TrainedDetector, TrainedIntegration
+from sedsep.work.dispatch import locked
+from sedsep.work.separating import Estimates, SourceFeatures, Sources, TrainedSeparator
+from sedsep.work.stores import Audio, Features, Waveforms
+from sedsep.work.training import ModelFile
+from sedsep.work.tuning import Choices, Tuning
+
+W = TypeVar("W", bound=Work)
+
+TRAINING_USES: tuple[Use, ...] = ("train", "validation")
+
+
+@dataclass(frozen=True)
+class System:
+    """A way to detect events, trained with one seed."""
+
+    name: str
+    integration: Integration | None
+    detector: TrainedDetector
+    separator: TrainedSeparator | None
+    scores: dict[str, Scores]
+    """For each tuning and test set."""
+    tuning: Tuning | None
+
+    @property
+    def untuned(self) -> Choices:
+        return Choices.untuned(len(self.detector.description.classes), self.integration == "late")
+
+    def choices(self) -> Choices:
+        return self.tuning.choices() if self.tuning else self.untuned
+
+
+class Plan:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        with locked(run.data):
+            self.corpus = run.corpus
+            mixed = Mixed.read(run.data)
+            if mixed is None or mixed.made_from != run.mixing_digest:
+                raise UserError(f"{run.data} is not mixed yet, or has changed. Stage 2 mixes it.")
+            signatures = self.corpus.sets | mixed.sets
+            self.sets = {name: DataSet.load(run.data / name) for name in signatures}
+        self.variants = read_variants(run, self.corpus.origin == "full")
+        samples = round(self.corpus.clip_seconds * self.corpus.sample_rate)
+        self.audio = {
+            name: Audio(
+                data=SetReference(
+                    folder=run.data / name, tables=tables_digest(each), audio=signatures[name]
+                ),
+                sample_rate=self.corpus.sample_rate,
+                samples=samples,
+            )
+            for name, each in self.sets.items()
+        }
+
+    def detection_sets(self, use: Use) -> list[str]:
+        kinds = {"train": ("strong", "weak", "unlabelled"), "validation": ("strong", "weak")}
+        return [name for name in self._sets(use) if self._kind(name) in kinds.get(use, ("strong",))]
+
+    def separation_sets(self, use: Use, family: Family) -> list[str]:
+        separation = [name for name in self._sets(use) if self._kind(name) == "separation"]
+        return [name for name in separation if self.sets[name].info.family == family]
+
+    @property
+    def tuning_set(self) -> str | None:
+        return next(iter(self.detection_sets("tuning")), None)
+
+    @property
+    def headline_set(self) -> str | None:
+        """The test set to quote: if there is one, a set that decided nothing."""
+        tests = self.detection_sets("test")
+        return min(tests, key=lambda name: len(self.sets[name].info.uses), default=None)
+
+    @cached_property
+    def separators(self) -> dict[str, TrainedSeparator]:
+        """By the name of their variant."""
+        return {each.name: self._separator(each) for each in self.variants if each.separator}
+
+    @cached_property
+    def estimates(self) -> dict[tuple[str, str], Estimates]:
+        """By the names of their variant and of their test set."""
+        return {
+            (variant.name, name): Estimates(
+                root=self.run.dump / "estimates",
+                name=name,
+                references=self._waveforms(name),
+                separator=self.separators[variant.name],
+            )
+            for variant in self.variants
+            if variant.separator
+            for family in variant.separation_tests
+            for name in self.separation_sets("test", family)
+        }
+
+    @cached_property
+    def systems(self) -> list[System]:
+        """Fused systems bring their detector alone with them, to be compared with."""
+        options, table = self.run.options, self.run.table
+        repeats = options.repeats or (table.repeats if table else 1)
+        systems = {
+            (system.name, seed): system
+            for variant in self.variants
+            if variant.detector
+            for integration in (None, *variant.integrations)
+            for seed in range(options.seed, options.seed + repeats)
+            for system in [self._system(variant, integration, seed)]
+        }
+        return list(systems.values())
+
+    def works(self, kind: type[W]) -> list[W]:
+        """All work of exactly this kind that the results rest on."""
+        found: dict[str, Work] = {}
+        waiting: list[Work] = [*self.separators.values(), *self.estimates.values()]
+        for system in self.systems:
+            waiting += [system.detector, *system.scores.values(), *filter(None, [system.tuning])]
+        while waiting:
+            work = waiting.pop(0)
+            if found.setdefault(work.key, work) is work:
+                waiting += [each for each in work.inputs() if each.key not in found]
+        return [work for work in found.values() if type(work) is kind]
+
+    def _sets(self, use: Use) -> list[str]:
+        return [
+            name for name, each in self.sets.items() if use in each.info.uses and len(each.clips)
+        ]
+
+    def _kind(self, name: str) -> str:
+        return self.sets[name].info.kind
+
+    def _waveforms(self, name: str) -> Waveforms:
+        return Waveforms(root=self.run.dump / "waveforms", name=name, audio=self.audio[name])
+
+    def _separator(self, variant: Variant) -> TrainedSeparator:
+        assert variant.separator is not None
+        family = variant.separator.data
+        train, validation = (
+            tuple(map(self._waveforms, self.separation_sets(use, family))) for use in TRAINING_USES
+        )
+        if not train:
+            raise UserError(
+                f"{self.run.data} has no {family} mixtures to train the separator on. "
+                "Stage 2 makes them: run from --stage 2 with the same options."
+            )
+        shared = self._training("separator", variant.files["separator"], self.run.options.seed)
+        description = self._description(separator=variant.separator)
+        return TrainedSeparator(
+            description=description, train=train, validation=validation, **shared
+        )
+
+    def _system(self, variant: Variant, integration: Integration | None, seed: int) -> System:
+        separator = self.separators[variant.name] if integration else None
+        detector = self._detector(variant, None if integration == "late" else integration, seed)
+        scores = {
+            name: Scores(
+                root=self.run.dump / "scores",
+                name=name,
+                given=self._inputs(variant, name, separator),
+                detector=detector,
+            )
+            for name in [*self.detection_sets("tuning"), *self.detection_sets("test")]
+        }
+        tuning = None
+        if self.tuning_set:
+            root, name = self.run.exp / "tuning", integration or "detector"
+            tuning = Tuning(root=root, name=name, scores=scores[self.tuning_set])
+        if integration:
+            name = f"{variant.name or 'detector'} + {integration} fusion"
+        else:
+            name = "detector" if variant.separator else variant.name or "detector"
+        return System(name, integration, detector, separator, scores, tuning)
+
+    def _detector(
+        self, variant: Variant, integration: Integration | None, seed: int
+    ) -> TrainedDetector:
+        if all(self._kind(name) == "unlabelled" for name in self.detection_sets("train")):
+            raise UserError(f"{self.run.data} has no labelled clips to train a detector on.")
+        separator = self.separators[variant.name] if integration else None
+        fields = self._training(integration or "detector", variant.files["detector"], seed)
+        for use in TRAINING_USES:
+            sets = self.detection_sets(use)
+            fields[use] = tuple(self._inputs(variant, name, separator) for name in sets)
+        if separator is None:
+            return TrainedDetector(
+                description=self._description(detector=variant.detector), **fields
+            )
+        description = self._description(
+            detector=variant.detector, separator=variant.separator, integration=integration
+        )
+        return TrainedIntegration(description=description, separator=separator, **fields)
+
+    def _inputs(self, variant: Variant, name: str, separator: TrainedSeparator | None) -> Inputs:
+        assert variant.detector is not None
+        dump, audio, config = self.run.dump, self.audio[name], variant.detector.features
+        mixtures = Features(root=dump / "features", name=name, audio=audio, config=config)
+        if separator is None:
+            return Inputs(mixtures=mixtures)
+        sources = Sources(root=dump / "sources", name=name, audio=audio, separator=separator)
+        root = dump / "source_features"
+        features = SourceFeatures(root=root, name=name, sources=sources, config=config)
+        return Inputs(mixtures=mixtures, sources=features)
+
+    def _description(self, **parts: Any) -> Description:
+        shared = self.corpus.model_dump(include={"classes", "sample_rate", "clip_seconds"})
+        return Description(corpus=self.corpus.name, **shared, **parts)
+
+    def _training(self, part: str, file: str, seed: int) -> dict[str, Any]:
+        options = self.run.options
+        return {
+            "root": self.run.exp,
+            "name": f"{part}_{options.tag or file}",
+            "seed": seed,
+            "processes": self.run.gpus or options.nproc,
+            "nodes": options.num_nodes,
+            "start_from": self._start_from,
+        }
+
+    @cached_property
+    def _start_from(self) -> ModelFile | None:
+        if not (path := self.run.options.start_from):
+            return None
+        if (rate := Pipeline.load(path).description.sample_rate) != self.corpus.sample_rate:
+            raise UserError(f"{path} is for {rate} Hz. Set that sample_rate in conf/recipe.yaml.")
+        return ModelFile(
+            path=path.absolute(), contents=hashlib.sha256(path.read_bytes()).hexdigest()
+        )

@@ -1,0 +1,81 @@
+"""Which detectors and separators a run compares: one of each, or the rows of a table."""
+
+from dataclasses import dataclass
+from typing import TypeVar
+
+from sedsep.config import load_config, validate
+from sedsep.corpora.datadir import Family
+from sedsep.detection.config import DetectorConfig
+from sedsep.errors import UserError
+from sedsep.fusion.integration import Integration
+from sedsep.inference.pipeline import Pipeline
+from sedsep.recipes.config import Row
+from sedsep.recipes.run import Run
+from sedsep.separation.config import SeparatorConfig
+
+M = TypeVar("M", DetectorConfig, SeparatorConfig)
+
+ARCHITECTURE = {
+    "detector": ("features", "scaling", "encoder", "head"),
+    "separator": ("task", "stft", "compression", "network"),
+}
+
+
+@dataclass(frozen=True)
+class Variant:
+    name: str
+    """The table's row; empty without a table."""
+    detector: DetectorConfig | None
+    separator: SeparatorConfig | None
+    integrations: tuple[Integration, ...]
+    separation_tests: tuple[Family, ...]
+    files: dict[str, str]
+    """The stem of the detector's and of the separator's file."""
+
+
+def read_variants(run: Run, is_full: bool) -> list[Variant]:
+    options, tasks = run.options, run.recipe.tasks
+    if run.table:
+        if options.detector_config or options.separator_config:
+            raise UserError("--table names its own files. Change keys with --detector-args.")
+        return [_variant(run, name, row) for name, row in run.table.rows.items()]
+    preset = options.preset or ("paper" if is_full else "quick")
+    row = Row(
+        detector=(options.detector_config or preset) if "detection" in tasks else None,
+        separator=(options.separator_config or preset) if "separation" in tasks else None,
+        integrations=options.integrations,
+    )
+    return [_variant(run, "", row)]
+
+
+def _variant(run: Run, name: str, row: Row) -> Variant:
+    files: dict[str, str] = {}
+
+    def read(kind: type[M], part: str) -> M | None:
+        if (written := getattr(row, part)) is None:
+            return None
+        path = run.find_config(part, written)
+        files[part] = path.stem
+        config = load_config(kind, path, getattr(run.options, f"{part}_args"))
+        return _with_architecture_of_start(run, config, part)
+
+    detector, separator = read(DetectorConfig, "detector"), read(SeparatorConfig, "separator")
+    tests = (run.table and run.table.separation_tests) or ((separator.data,) if separator else ())
+    integrations = row.integrations if detector and separator else ()
+    return Variant(name, detector, separator, integrations, tests, files)
+
+
+def _with_architecture_of_start(run: Run, config: M, part: str) -> M:
+    """Weights fit only the network that they come from, so `--start-from` decides its shape."""
+    if not (path := run.options.start_from):
+        return config
+    if (theirs := getattr(Pipeline.load(path).description, part)) is None:
+        return config
+    shape = {key: getattr(theirs, key) for key in ARCHITECTURE[part]}
+    return validate(type(config), dict(config) | shape, str(path))
+
+
+def families(variants: list[Variant]) -> set[Family]:
+    """The families of separation sets that are trained or tested on."""
+    trained = {variant.separator.data for variant in variants if variant.separator}
+    return trained | {family for variant in variants for family in variant.separation_tests}

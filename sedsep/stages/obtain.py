@@ -1,0 +1,27 @@
+"""Stage 0: obtain the corpus."""
+
+from sedsep.corpora import desed, fuss
+from sedsep.errors import UserError
+from sedsep.recipes.run import Run
+from sedsep.work.dispatch import locked
+from sedsep.work.mixing import MiniCorpus
+
+
+def mini_corpus(run: Run) -> MiniCorpus:
+    return MiniCorpus(root=run.data / "local", name="mini", seed=run.recipe.seed)
+
+
+def obtain(run: Run) -> None:
+    origin, soundbank = run.source
+    if soundbank and not soundbank.is_dir():
+        raise UserError(f"{soundbank}: no such folder. A soundbank is a folder of sounds by class.")
+    if origin == "mini":
+        run.on_cpus([mini_corpus(run)])
+    elif origin == "full":
+        with locked(run.workdir / "downloads"):
+            if "detection" in run.recipe.tasks:
+                root, download = run.corpus_root("desed")
+                desed.obtain(root, run.recipe.desed_synthetic, download=download)
+            if "separation" in run.recipe.tasks:
+                root, download = run.corpus_root("fuss")
+                fuss.obtain(root, bool(run.recipe.fuss_remixes), download=download)

@@ -1,0 +1,54 @@
+"""Stage 10: write the model files that users take away."""
+
+import logging
+
+from sedsep.inference.pipeline import Pipeline
+from sedsep.recipes.plan import Plan, System
+from sedsep.recipes.run import Run
+from sedsep.work.dispatch import locked
+
+logger = logging.getLogger(__name__)
+
+
+def pack(run: Run) -> None:
+    """Of several candidates for a file, the one that did best on the tuning set is packed."""
+    plan = Plan(run)
+    alone = [system for system in plan.systems if not system.integration]
+    fused = [system for system in plan.systems if system.integration]
+    for work in [*plan.separators.values(), *(system.detector for system in plan.systems)]:
+        work.require()
+    models: dict[str, Pipeline | None] = dict.fromkeys(("separator", "detector", "fused"))
+    separator = next(iter(plan.separators.values()), None)
+    for name, systems in (("detector", alone), ("fused", fused)):
+        if systems:
+            best = max(systems, key=lambda system: system.choices().objective)
+            models[name], separator = assemble(best), best.separator or separator
+            logger.info("%s.safetensors is '%s'", name, best.name)
+    if separator:
+        models["separator"] = Pipeline.load(separator.model)
+    for folder in run.result_folders:
+        with locked(folder / "models"):
+            for name, model in models.items():
+                path = folder / "models" / f"{name}.safetensors"
+                if model:
+                    model.save(path)
+                else:
+                    # It would be an earlier run's, whose experiment still has it.
+                    path.unlink(missing_ok=True)
+        logger.info("The models are in %s", folder / "models")
+
+
+def assemble(system: System) -> Pipeline:
+    trained, choices = Pipeline.load(system.detector.model), system.choices()
+    weights = trained.state_dict()
+    changes = {
+        "integration": system.integration,
+        "late_fusion": choices.late_fusion,
+        "postprocessing": choices.postprocessing,
+    }
+    if system.separator:
+        weights |= Pipeline.load(system.separator.model).state_dict()
+        changes["separator"] = system.separator.config
+    pipeline = Pipeline(trained.description.model_copy(update=changes))
+    pipeline.load_state_dict(weights)
+    return pipeline

@@ -1,0 +1,33 @@
+"""Starting from another model's weights."""
+
+import logging
+from collections.abc import Sequence
+
+import torch
+from torch import nn
+
+logger = logging.getLogger(__name__)
+
+CLASS_LAYERS = ("head.classify.", "head.attend.")
+
+
+@torch.no_grad()
+def copy_weights(
+    source: nn.Module, target: nn.Module, source_classes: Sequence[str], classes: Sequence[str]
+) -> None:
+    """Copy what fits by name and shape. A class keeps its output weights if both models have it."""
+    known, copied = source.state_dict(), 0
+    shared = [name for name in classes if name in source_classes]
+    weights = target.state_dict()
+    for name, weight in weights.items():
+        # Middle integration holds the plain detector's encoder one level down.
+        old = known.get(name, known.get(name.replace("encoder.shared.", "encoder.")))
+        if old is None:
+            continue
+        if name.startswith(CLASS_LAYERS):
+            for label in shared:
+                weight[classes.index(label)] = old[source_classes.index(label)]
+        elif old.shape == weight.shape:
+            weight.copy_(old)
+            copied += 1
+    logger.info("Took over %d of %d tensors and %d classes", copied, len(weights), len(shared))
