@@ -37,7 +37,7 @@ def to_device(values: np.ndarray, device: torch.device) -> Tensor:
 
 
 def keep_freed_memory() -> None:
-    """Stop glibc from handing large tensors back to the kernel, to fault them in again each step."""
+    """Stop glibc from returning large tensors to the kernel, only to fault them in again."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_max = -1, -4
         libc = ctypes.CDLL(None)

@@ -52,7 +52,7 @@ class Trainer:
         validations = set(np.linspace(0, self.steps, self.config.validations + 1).astype(int))
         saved_at = time.monotonic()
         with Monitor(self.folder, self.state.step, self.steps) as monitor:
-            while self.state.step < self.steps:
+            while not self._is_finished():
                 self._step()
                 validating = self.state.step in validations
                 if not validating and self.state.step % STEPS_BETWEEN_SYNCS:
@@ -66,10 +66,16 @@ class Trainer:
                 if validating or stop or overdue:
                     self._save()
                     saved_at = time.monotonic()
-                if stop and self.state.step < self.steps:
+                if stop and not self._is_finished():
                     return False
         self.task.result().load_state_dict(self.state.best_weights)
         return True
+
+    def _is_finished(self) -> bool:
+        if self.state.step >= self.steps or not (self.config.patience and self.state.history):
+            return self.state.step >= self.steps
+        since_best = np.argmax([record["score"] for record in reversed(self.state.history)])
+        return bool(since_best >= self.config.patience)
 
     def _step(self) -> None:
         step, optimizer = self.state.step, self.state.optimizer

@@ -17,6 +17,8 @@ class TrainingConfig(Config):
     max_steps: PositiveInt | None = None
     validations: PositiveInt = 10
     """How many times to validate, evenly spaced. The best weights are kept."""
+    patience: PositiveInt | None = None
+    """Stop once this many validations in a row have not been the best."""
     optimizer: Literal["adam", "muon"] = "adam"
     learning_rate: PositiveFloat = 1e-3
     warmup: Fraction = 0.0

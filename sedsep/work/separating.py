@@ -39,7 +39,7 @@ class TrainedSeparator(Training):
 
 
 class Sources(StoreWork):
-    """The slots that the detector listens to, `[slot, sample]`, for each clip of a detection set."""
+    """The slots that the detector listens to, `[slot, sample]`, for a detection set's clips."""
 
     stage: ClassVar[int] = 5
 

@@ -1,0 +1,3 @@
+# Zhu et al. 2021, Table 2: + CS-g=4.
+base: ms_k35.yaml
+encoder: {shuffle_groups: 4}

@@ -1,0 +1,1 @@
+base: dcase2020.yaml

@@ -1,0 +1,3 @@
+# The FUSS baseline, trained on reverberant mixtures.
+base: paper.yaml
+data: reverberant
