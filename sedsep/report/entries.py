@@ -1,12 +1,18 @@
 """One system's result on one set, and its row in `results.json`."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from sedsep.scoring.bootstrap import Result
+import numpy as np
+import pandas as pd
+
+from sedsep.scoring.bootstrap import Result, Statistics
 from sedsep.scoring.means import MeanOfRuns
+
+Row = dict[str, Any]
 
 
 @dataclass(eq=False)
@@ -20,25 +26,52 @@ class Entry:
     """One for each seed."""
     baseline: "Entry | None" = None
     """The detector without separation, if this system uses it."""
-    details: dict[str, Any] = field(default_factory=dict)
+    details: Row = field(default_factory=dict)
     """More for the row: `experiments`, `tuned_on`, `late_fusion`, `confirmation`..."""
+    detections: dict[str, pd.DataFrame] = field(default_factory=dict)
+    """Each seed's events, by their path below the result folder."""
 
     @cached_property
-    def result(self) -> Result:
-        return self.runs[0] if len(self.runs) == 1 else MeanOfRuns(self.runs)
+    def result(self) -> MeanOfRuns:
+        return _RememberedMean(self.runs)
 
     @cached_property
-    def row(self) -> dict[str, Any]:
+    def row(self) -> Row:
         result = self.result
-        row: dict[str, Any] = {"system": self.system, "corpus": self.corpus, "set": self.set}
+        row: Row = {"system": self.system, "corpus": self.corpus, "set": self.set}
         row |= {"clips": self.clips, "expected_clips": self.expected_clips}
         if self.clips < self.expected_clips:
             row["incomplete"] = f"{self.clips:,} of {self.expected_clips:,} clips"
         row |= {"metrics": result.metrics, "intervals": result.intervals()}
-        if isinstance(result, MeanOfRuns):
+        if len(self.runs) > 1:
             row |= {"runs": [run.metrics for run in self.runs], "deviations": result.deviations}
         if self.baseline:
             gaps = result.difference(self.baseline.result)
             row["baseline"] = self.baseline.system
             row["difference"] = {key: gap._asdict() for key, gap in gaps.items()}
+        if self.detections:
+            row["detections"] = list(self.detections)
         return row | self.details
+
+
+class _RememberedMean(MeanOfRuns):
+    """Intervals and paired differences meet the same draws, so each draw is scored only once."""
+
+    def __init__(self, runs: Sequence[Result]) -> None:
+        super().__init__(runs)
+        self._known: dict[bytes, Statistics] = {}
+
+    def statistics(self, weights: np.ndarray) -> Statistics:
+        key = hashlib.sha256(weights.tobytes()).digest()
+        if key not in self._known:
+            self._known[key] = super().statistics(weights)
+        return self._known[key]
+
+    def _official(self, metrics: dict[str, float]) -> dict[str, float]:
+        """A run has an official figure only where that differs from its own."""
+        runs = [run.metrics for run in self.runs]
+        return {
+            official: float(np.mean([run.get(official, run[key]) for run in runs]))
+            for key in metrics
+            if any((official := f"{key}_official") in run for run in runs)
+        }

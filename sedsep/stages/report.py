@@ -1,10 +1,25 @@
 """Stage 9: decode the test sets, score every system, and write the results."""
 
-from sedsep.files import write_json
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from sedsep.files import write_json, write_text
+from sedsep.labels.events import EVENT_COLUMNS
+from sedsep.labels.writing import format_events
 from sedsep.recipes.plan import Plan
 from sedsep.recipes.run import Run
-from sedsep.stages.evaluation import detection_entries, separation_entries
+from sedsep.report.console import format_table
+from sedsep.report.entries import Entry
+from sedsep.report.markdown import format_markdown
+from sedsep.stages.evaluation import DETECTIONS, detection_entries, separation_entries
+from sedsep.stages.record import describe_run
 from sedsep.work.detecting import Scores
+from sedsep.work.dispatch import locked
+
+logger = logging.getLogger(__name__)
 
 
 def report(run: Run) -> None:
@@ -13,5 +28,38 @@ def report(run: Run) -> None:
         system.choices()
     run.decode([*plan.estimates.values(), *plan.works(Scores)])
     entries = separation_entries(plan) + detection_entries(plan)
+    rows = [entry.row for entry in entries]
+    document = describe_run(plan, rows)
+    texts = {"RESULTS.md": format_markdown(document), **dict(_detection_files(plan, entries))}
     for folder in run.result_folders:
-        write_json(folder / "results.json", [entry.row for entry in entries])
+        with locked(folder):
+            _remove_earlier(folder, texts)
+            write_json(folder / "results.json", rows)
+            for name, text in texts.items():
+                write_text(folder / name, text)
+    print(format_table(rows, plan.headline_set, in_full=bool(run.table)), flush=True)
+    for folder in run.result_folders:
+        logger.info("RESULTS.md and results.json are in %s", folder)
+
+
+def _detection_files(plan: Plan, entries: Sequence[Entry]) -> Iterator[tuple[str, str]]:
+    """Paths and texts of all that `sedsep score` needs."""
+    for name in dict.fromkeys(entry.set for entry in entries if entry.detections):
+        data_set = plan.sets[name]
+        assert data_set.events is not None
+        tables: dict[str, pd.DataFrame] = {f"{DETECTIONS}/{name}/reference.tsv": data_set.events}
+        for entry in entries:
+            tables |= entry.detections if entry.set == name else {}
+        for path, events in tables.items():
+            yield path, format_events(events[EVENT_COLUMNS], list(data_set.durations), "tsv")
+        durations = data_set.clips[["filename", "duration"]]
+        yield f"{DETECTIONS}/{name}/durations.tsv", durations.to_csv(sep="\t", index=False)
+
+
+def _remove_earlier(folder: Path, kept: dict[str, str]) -> None:
+    for path in list(folder.glob(f"{DETECTIONS}/*/*.tsv")):
+        if path.relative_to(folder).as_posix() not in kept:
+            path.unlink()
+    for emptied in [*folder.glob(f"{DETECTIONS}/*/"), *folder.glob(f"{DETECTIONS}/")]:
+        if not any(emptied.iterdir()):
+            emptied.rmdir()

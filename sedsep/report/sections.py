@@ -1,0 +1,129 @@
+"""From the rows of `results.json` to the sections of the report."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from sedsep.report import wording
+from sedsep.report.document import Cell, Section, Table
+from sedsep.report.entries import Row
+
+INTERVALS = "Brackets hold 95% bootstrap intervals over clips."
+
+
+def result_sections(rows: Sequence[Row], headline_set: str | None) -> list[Section]:
+    detection = [row for row in rows if wording.is_detection(row)]
+    separation = [row for row in rows if not wording.is_detection(row)]
+    groups = wording.by_set(detection, headline_set)
+    sections = [
+        _detection(groups),
+        _differences(groups),
+        _separation(wording.by_set(separation)),
+        Section(
+            "Further detection metrics", [], _folded(_scores(g, wording.FURTHER) for g in groups)
+        ),
+        _official(rows),
+    ]
+    return [section for section in sections if section.tables]
+
+
+def _detection(groups: Sequence[Sequence[Row]]) -> Section:
+    rows = [row for group in groups for row in group]
+    protocol = "the papers' protocol: threshold 0.5, a median of 7 frames, and p = q = 1."
+    if tuning_set := next((row["tuned_on"] for row in rows if row["tuned_on"]), None):
+        notes = [f"Tuned on the set {tuning_set}. Untuned rows follow {protocol}", INTERVALS]
+    else:
+        notes = [f"There is no tuning set, so all rows follow {protocol}", INTERVALS]
+    if seeds := max((len(row.get("runs", ())) for row in rows), default=0):
+        notes.append(f"Scores are means over {seeds} seeds, ± their standard deviation.")
+    tables = _folded((_scores(group, wording.DETECTION) for group in groups), but_first=True)
+    return Section("Detection", [" ".join(notes), *_confirmation(rows)], tables)
+
+
+def _confirmation(rows: Sequence[Row]) -> list[str]:
+    if not (checked := [row for row in rows if row.get("confirmation")]):
+        return [
+            "The official scorers, sed_eval and psds_eval, did not check these scores: the "
+            "reference extra is not installed."
+        ]
+    outcome, name = checked[0]["confirmation"], checked[0]["set"]
+    if not outcome["official"]:
+        return [f"The official scorers cannot check {name}, which has no true events."]
+    scorers = " and ".join(f"{package} {number}" for package, number in outcome["versions"].items())
+    if others := [row["system"] for row in checked if not row["confirmation"]["agrees"]]:
+        return [f"Not confirmed: {scorers} disagree on {', '.join(others)}. See results.json."]
+    metrics = ", ".join(wording.LABELS[key] for key in outcome["official"])
+    scope = "the tuned rows" if checked[0]["tuned_on"] else "the rows"
+    seed = " (first seed)" if "runs" in checked[0] else ""
+    return [f"Confirmed to within 1e-6 by {scorers}: {metrics} in {scope} of {name}{seed}."]
+
+
+def _separation(groups: Sequence[Sequence[Row]]) -> Section:
+    rows, notes = [row for group in groups for row in group], []
+    if wording.present(wording.SOURCE_COUNTS, rows):
+        notes.append(
+            "MSi is the SI-SNR improvement on mixtures of several sources, counting every active "
+            "reference; 1S is the SI-SNR on single sources. Under, Equal and Over are the shares "
+            "of mixtures with fewer, as many or more active estimates than sources."
+        )
+    if any(key.startswith("si_snri") for key in wording.present(wording.DECIBELS, rows)):
+        notes.append(
+            "Background, Foreground and Other are the SI-SNRi of each role's summed slots."
+        )
+    tables = [_scores(group, wording.DECIBELS | wording.SOURCE_COUNTS) for group in groups]
+    return Section("Separation", [" ".join([*notes, INTERVALS])], tables)
+
+
+def _scores(rows: Sequence[Row], keys: Iterable[str]) -> Table:
+    def cell(row: Row, key: str) -> Cell:
+        span = row["intervals"].get(key)
+        return Cell(wording.score(row, key), wording.interval(key, *span) if span else "")
+
+    keys = wording.present(keys, rows)
+    return _table(rows, keys, [[cell(row, key) for key in keys] for row in rows])
+
+
+def _differences(groups: Sequence[Sequence[Row]]) -> Section:
+    def cell(row: Row, key: str) -> Cell:
+        if not (gap := row["difference"].get(key)):
+            return Cell("-")
+        value, low, high = gap["value"], gap["low"], gap["high"]
+        text, note = wording.number(key, value, "+"), wording.interval(key, low, high, "+")
+        return Cell(text, note, is_notable=low > 0 or high < 0)
+
+    tables = [
+        _table(rows, wording.DETECTION, [[cell(r, key) for key in wording.DETECTION] for r in rows])
+        for group in groups
+        if (rows := [row for row in group if row.get("difference")])
+    ]
+    note = (
+        "Each system less its detector alone, with 95% intervals from resampling the same clips "
+        "for both. Differences in bold have an interval that excludes zero."
+    )
+    return Section("Paired differences", [note], _folded(tables, but_first=True))
+
+
+def _official(rows: Sequence[Row]) -> Section:
+    cells = [
+        [Cell(text) for text in (row["system"], row["set"], label, ours, theirs)]
+        for row in rows
+        for key, label in wording.LABELS.items()
+        if (official := row["metrics"].get(f"{key}_official")) is not None
+        for ours, theirs in [[wording.number(key, v) for v in (row["metrics"][key], official)]]
+        if ours != theirs
+    ]
+    note = (
+        "Where the official scorers' conventions give another figure. They leave out sources whose "
+        "estimate is inactive and classes that are never found, do not merge overlapping events, "
+        "and give a single class a PSDS of 0."
+    )
+    table = Table("", ["System", "Set", "Metric", "Above", "Official convention"], cells)
+    return Section("By the official conventions", [note], [table] if cells else [])
+
+
+def _table(rows: Sequence[Row], keys: Iterable[str], cells: Sequence[Sequence[Cell]]) -> Table:
+    named = [[Cell(row["system"]), *line] for row, line in zip(rows, cells, strict=True)]
+    return Table(wording.set_title(rows[0]), ["System", *(wording.LABELS[k] for k in keys)], named)
+
+
+def _folded(tables: Iterable[Table], but_first: bool = False) -> list[Table]:
+    return [replace(table, is_folded=i >= but_first) for i, table in enumerate(tables)]
