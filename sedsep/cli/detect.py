@@ -12,7 +12,7 @@ import pandas as pd
 from sedsep.cli.models import add_input_arguments, load_model
 from sedsep.inference.inputs import Inputs, find_inputs, output_names, protect
 from sedsep.labels.events import no_events
-from sedsep.labels.writing import FORMATS, format_events, plan_files, write_events
+from sedsep.labels.writing import FORMATS, PER_RECORDING, format_events, plan_files, write_events
 from sedsep.progress import progress
 from sedsep.scoring.folders import score_paths, write_operating_points, write_scores
 
@@ -42,8 +42,7 @@ def run(options: argparse.Namespace) -> int:
     from sedsep.inference.resuming import Journal
 
     inputs = Inputs(paths, options.channel)
-    output = options.output or options.operating_points or options.scores or options.plot
-    journal = Journal(model, inputs, output if len(paths) > 1 else None)
+    journal = Journal(model, inputs, _journal_folder(options) if len(paths) > 1 else None)
     events = _detect(options, model.pipeline, journal)
     if not inputs.files:
         return inputs.exit_status()
@@ -67,8 +66,16 @@ def _check_outputs(options: argparse.Namespace, paths: dict[str, Path]) -> None:
     else:
         format_events(no_events(), list(paths), options.format or "tsv")
     protect([options.model, *paths.values()], outputs)
-    for folder in filter(None, [options.operating_points, options.scores, options.plot]):
+    parent = options.output and options.output.parent
+    for folder in filter(None, [parent, options.operating_points, options.scores, options.plot]):
         folder.mkdir(parents=True, exist_ok=True)
+
+
+def _journal_folder(options: argparse.Namespace) -> Path | None:
+    if options.output and options.format not in PER_RECORDING:
+        return options.output.with_name(f".{options.output.name}.resume")
+    folder = options.output or options.operating_points or options.scores or options.plot
+    return folder and folder / ".resume"
 
 
 def _detect(options: argparse.Namespace, pipeline: "Pipeline", journal: "Journal") -> pd.DataFrame:

@@ -43,13 +43,11 @@ def _state(path: Path) -> tuple[int, ...] | None:
 
 
 class Journal:
-    """Keeps each finished file's scores in a hidden folder beside `output`, if there is one."""
+    """Keeps each finished file's scores in `folder`. Without one, it keeps nothing."""
 
-    def __init__(self, model: Model, inputs: Inputs, output: Path | None) -> None:
-        self._pipeline, self._inputs = model.pipeline, inputs
+    def __init__(self, model: Model, inputs: Inputs, folder: Path | None) -> None:
+        self._pipeline, self._inputs, self._folder = model.pipeline, inputs, folder
         self._fingerprints = Fingerprints(model, inputs)
-        place = output and output.resolve()
-        self._folder = place and place.parent / f".{place.name}.resume"
 
     def scores(self) -> Iterator[tuple[str, Scored]]:
         """The scores of each good file, in order: from the journal, or else from the model."""

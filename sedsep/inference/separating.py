@@ -7,7 +7,6 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from sedsep.audio.files import resample
@@ -81,12 +80,24 @@ def restore(narrow: np.ndarray, rate: int, mixture: np.ndarray, mixture_rate: in
     sources = resample(narrow.T, rate, mixture_rate).T
     slopes = np.diff(narrow.reshape(len(narrow), steps, -1))
     energies = np.einsum("sbt,sbt->sb", slopes, slopes) + TINY
-    coarse = torch.from_numpy(energies / energies.sum(0))
-    shares = F.interpolate(coarse[None], sources.shape[1], mode="linear")[0].numpy()
-    sources, shares = sources[:, : len(mixture)], shares[:, : len(mixture)]
+    shares = _stretched(energies / energies.sum(0), sources.shape[1])[:, : len(mixture)]
+    sources = sources[:, : len(mixture)]
     shares *= mixture - sources.sum(0)
     sources += shares
     return sources
+
+
+def _stretched(steps: np.ndarray, samples: int) -> np.ndarray:
+    """`[slot, step]` to `[slot, sample]`, along straight lines between the steps' centres."""
+    centres = np.linspace(0, samples, 2 * steps.shape[1] + 1)[1::2].astype(int)
+    knots = np.pad(steps, [(0, 0), (1, 1)], "edge")
+    starts = np.append(0, centres)
+    lengths = np.diff(starts, append=samples)
+    elapsed = (np.arange(samples) - starts.repeat(lengths)).astype(np.float32)
+    lines = (np.diff(knots) / lengths.clip(min=1).astype(np.float32)).repeat(lengths, axis=1)
+    lines *= elapsed
+    lines += knots[:, :-1].repeat(lengths, axis=1)
+    return lines
 
 
 def _separate_clips(pipeline: Pipeline, with_events: bool, clips: Tensor) -> Iterable[_Result]:

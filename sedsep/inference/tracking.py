@@ -2,6 +2,7 @@
 
 import numpy as np
 import torch
+from numpy.lib.stride_tricks import sliding_window_view
 
 from sedsep.separation.assignment import assign
 from sedsep.separation.slots import Slots
@@ -42,7 +43,8 @@ class SlotTracker:
         if before.size:
             used = np.linalg.norm(self.timbres, axis=1, keepdims=True)
             likeness = (self.timbres @ timbres.T - SAME_TIMBRE * used) * activity.T
-            costs = torch.from_numpy(-_correlations(before, sources) - TIMBRE_WEIGHT * likeness)
+            gains = _correlations(before, sources) + TIMBRE_WEIGHT * likeness
+            costs = torch.from_numpy(-gains)
             for span in self.permuted:
                 group = slice(span.start, span.stop)
                 order[group] = span.start + assign(costs[None, group, group])[0].numpy()
@@ -64,6 +66,6 @@ def _correlations(before: np.ndarray, sources: np.ndarray) -> np.ndarray:
 
 def _power_spectra(sources: np.ndarray) -> np.ndarray:
     """`[slot, bin]`, summed over time."""
-    frames = torch.from_numpy(sources).unfold(1, SPECTRUM_SAMPLES, SPECTRUM_SAMPLES)
-    spectra = torch.fft.rfft(frames * torch.hann_window(SPECTRUM_SAMPLES))
-    return torch.view_as_real(spectra).square_().sum(1).sum(-1).double().numpy()
+    frames = sliding_window_view(sources, SPECTRUM_SAMPLES, axis=1)[:, ::SPECTRUM_SAMPLES]
+    magnitudes = np.abs(np.fft.rfft(frames * np.hanning(SPECTRUM_SAMPLES).astype(np.float32)))
+    return np.einsum("sfb,sfb->sb", magnitudes, magnitudes).astype(float)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import groupby, islice
 from typing import TypeVar
@@ -15,6 +14,7 @@ from sedsep.audio.files import fit_length, resample
 from sedsep.audio.recording import Recording
 from sedsep.errors import UserError
 from sedsep.inference.pipeline import Pipeline
+from sedsep.inference.threads import map_ahead
 from sedsep.progress import progress
 from sedsep.training.devices import to_device
 
@@ -24,6 +24,7 @@ OVERLAP = 0.2
 # In samples at the model's rate. A CPU is quickest on what stays in its cache.
 CPU_BATCH = 640_000
 GPU_BATCH = 5_120_000
+CPU_WORKERS = 4
 
 
 @dataclass(frozen=True)
@@ -108,11 +109,17 @@ class Windowing:
     def _results(
         self, recordings: Sequence[Recording], network: Callable[[Tensor], Iterable[T]]
     ) -> Iterator[tuple[_Item, T | None]]:
-        for batch in _read_ahead(self._items(recordings), self.batch_size):
+        def compute(batch: list[_Item]) -> list[tuple[_Item, T | None]]:
             clips = [window.clip for _, window in batch if isinstance(window, Window)]
             results = iter(network(to_device(np.stack(clips), self.device)) if clips else [])
-            for item in batch:
-                yield item, next(results) if isinstance(item[1], Window) else None
+            return [
+                (item, next(results) if isinstance(item[1], Window) else None) for item in batch
+            ]
+
+        items = self._items(recordings)
+        batches = iter(lambda: list(islice(items, self.batch_size)), [])
+        for results in map_ahead(compute, batches, CPU_WORKERS if self.device.type == "cpu" else 1):
+            yield from results
 
     def _items(self, recordings: Sequence[Recording]) -> Iterator[_Item]:
         for index, recording in enumerate(recordings):
@@ -120,15 +127,6 @@ class Windowing:
                 yield from ((index, window) for window in self.cut(recording))
             except (UserError, OSError) as error:
                 yield index, error
-
-
-def _read_ahead(items: Iterator[T], size: int) -> Iterator[list[T]]:
-    """Batches of `items`. A thread decodes the next while the networks work on this one."""
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(list, islice(items, size))
-        while batch := coming.result():
-            coming = reader.submit(list, islice(items, size))
-            yield batch
 
 
 class CrossFade:

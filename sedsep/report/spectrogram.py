@@ -1,6 +1,7 @@
 """A figure of events under a spectrogram. Its size does not depend on the recording's length."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
@@ -103,5 +104,7 @@ def peak_spectrogram(recording: Recording) -> tuple[np.ndarray, float]:
 
 
 def save_figure(figure: Figure, path: Path) -> None:
-    with atomic(path) as partial:
+    with atomic(path) as partial, warnings.catch_warnings():
+        # A letter that the font lacks is drawn as a box, which says as much.
+        warnings.filterwarnings("ignore", "Glyph")
         figure.savefig(partial, pil_kwargs={"compress_level": 1})

@@ -41,6 +41,7 @@ def make_model(repository, tmp_path, monkeypatch):
     """Saves a model of 2 s clips at 8 kHz, with frames of 32 ms, and returns its path."""
     monkeypatch.setattr(Detector, "forward", hear_tones)
     monkeypatch.setattr(Separator, "forward", split_bands)
+    monkeypatch.setattr("sedsep.inference.windows.CPU_WORKERS", 1)  # For the same shuffles.
     torch.manual_seed(0)
     conf, numbers = repository / "egs/TEMPLATE/conf", count()
     features = {"window": 256, "hop": 128, "mels": 32, "mel_scale": "linear"}

@@ -46,7 +46,7 @@ def test_every_format_holds_what_python_finds(detector, record, tmp_path, format
     columns = ["filename", "onset", "offset", "event_label"]
     expected = sedsep.load(detector).detect_files("in")[columns]
     assert read_labels(tmp_path / "out").events[columns].values.tolist() == expected.values.tolist()
-    assert not list(tmp_path.glob(".*"))
+    assert not list(tmp_path.rglob(".*"))
 
 
 def test_scores_and_operating_points_are_smoothed(detector, record, tmp_path):

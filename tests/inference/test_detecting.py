@@ -94,6 +94,18 @@ def test_seams_are_faded():
     assert 0 < np.diff(joined[59:101]).min() < np.diff(joined).max() < 0.05
 
 
+def test_workers_change_no_result(detector, tones, monkeypatch):
+    model, waveform = sedsep.load(detector), np.tile(tones(EVENTS, 8), 30)
+    alone, threads = model.detect(waveform, 8000), torch.get_num_threads()
+    monkeypatch.setattr("sedsep.inference.windows.CPU_WORKERS", 3)
+    torch.set_num_threads(3)
+    try:
+        assert model.detect(waveform, 8000).equals(alone) and len(alone) == 120
+        assert torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(threads)
+
+
 def test_files_share_batches(detector, record, tmp_path, clips_run):
     for site in "abcd":
         record(f"in/{site}/1.wav", EVENTS[:1], seconds=1)

@@ -1,0 +1,41 @@
+"""Running networks in threads, while the caller decodes the next input and writes the last."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from typing import TypeVar
+
+import torch
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def map_ahead(function: Callable[[T], R], items: Iterator[T], most_workers: int) -> Iterator[R]:
+    """`map` in order, in workers that share out torch's threads and run a few items ahead.
+
+    Threads that split each small operation between them mostly wait for one another, above all on
+    a busy machine. With a batch each, they do not.
+    """
+    threads = torch.get_num_threads()
+    if not (first := list(islice(items, min(threads, most_workers)))):
+        return
+    pool = ThreadPoolExecutor(len(first), initializer=_use, initargs=(threads // len(first),))
+    try:
+        coming = deque(pool.submit(function, item) for item in first)
+        del first
+        for item in items:
+            coming.append(pool.submit(function, item))
+            yield coming.popleft().result()
+        while coming:
+            yield coming.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)
+
+
+def _use(threads: int) -> None:
+    # A thread's first question sets its count to the process's, so that has to come first.
+    torch.get_num_threads()
+    torch.set_num_threads(threads)
