@@ -10,14 +10,13 @@ setup(
     long_description_content_type="text/markdown",
     python_requires=">=3.11",
     packages=find_packages(include=["sedsep", "sedsep.*"]),
-    package_data={"sedsep": ["py.typed"]},
+    package_data={"sedsep": ["py.typed", "report/templates/*"]},
     entry_points={"console_scripts": ["sedsep = sedsep.cli.main:main"]},
     install_requires=[
         "charset-normalizer>=3.4",
         "filelock>=3.25",
         "h5py>=3.10",
         "jinja2>=3.1",
-        "librosa>=0.11",
         "matplotlib>=3.8",
         "numba>=0.61",
         "numpy>=2",
@@ -39,6 +38,7 @@ setup(
         "scaper": ["scaper>=1.6.5"],
         "test": [
             "hypothesis",
+            "librosa>=0.11",
             "mypy",
             "pyloudnorm",
             "pytest",

@@ -15,6 +15,8 @@ COMMANDS = {
     "score": "score any system's detections",
     "score-separation": "score any system's separated sources",
     "convert-labels": "convert between label formats",
+    "new-recipe": "make a recipe for your own recordings or sounds",
+    "check": "report every problem in a recipe's data",
     "info": "describe a model or a configuration",
     **{name: f"stage {i}: {stage.summary}" for i, (name, stage) in enumerate(STAGES.items())},
     "job": "run one job of a stage, as its launcher does",

@@ -8,6 +8,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt
 from sedsep.config import Config
 from sedsep.corpora.datadir import Family
 from sedsep.corpora.mixed import MixedSet
+from sedsep.corpora.own.config import RecordingsConfig
 
 SetName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 
@@ -20,6 +21,10 @@ class RecipeConfig(Config):
     """Of splits and mixing. `--seed` is that of training."""
     soundbank: Path | None = None
     """The default of `--soundbank`, relative to the recipe's folder."""
+    recordings: RecordingsConfig | None = None
+    """Users' own recordings and labels, or stems, in place of a soundbank."""
+    start_from: Path | None = None
+    """The default of `--start-from`, relative to the recipe's folder."""
     mixed_sets: dict[SetName, MixedSet | None] = Field(default_factory=dict)
     """What stage 2 mixes from a soundbank. `null` takes away a set of the `base` file."""
     desed_synthetic: Literal[2020, 2021] | None = None

@@ -31,6 +31,9 @@ class Run:
         if options.corpus and options.soundbank:
             raise UserError("--corpus and --soundbank each say where the data is. Give one.")
         self.recipe = load_config(RecipeConfig, self.conf / "recipe.yaml")
+        if self.recipe.start_from and not options.start_from:
+            model = self.recipe_dir / self.recipe.start_from.expanduser()
+            self.options = options.model_copy(update={"start_from": model})
         self.workdir = (options.workdir or self.recipe_dir).absolute()
         self.data, self.dump, self.exp = (self.workdir / name for name in ("data", "dump", "exp"))
         if options.ngpu == 0:
@@ -43,6 +46,8 @@ class Run:
             return self.options.corpus, None
         if self.options.soundbank:
             return "soundbank", self.options.soundbank.resolve()
+        if self.recipe.recordings:
+            return "recordings", None
         if self.recipe.soundbank:
             return "soundbank", (self.recipe_dir / self.recipe.soundbank.expanduser()).resolve()
         return "mini", None

@@ -7,9 +7,13 @@ from pathlib import Path
 import pandas as pd
 
 from sedsep.corpora import desed, fuss, mini
+from sedsep.corpora.check import class_names, summary
 from sedsep.corpora.datadir import DataSet
+from sedsep.corpora.findings import Findings
 from sedsep.corpora.prepared import Corpus, Mixed, save_sets, tables_digest
+from sedsep.errors import UserError
 from sedsep.files import digest, signature, write_text
+from sedsep.recipes.checking import check_soundbank, own_sets
 from sedsep.recipes.run import Run
 from sedsep.soundscapes.soundbank import scan_soundbank
 from sedsep.stages.obtain import mini_corpus
@@ -20,15 +24,19 @@ logger = logging.getLogger(__name__)
 
 def prepare(run: Run) -> None:
     origin, soundbank = run.source
-    recipe, sets, contents = run.recipe, [], ""
+    recipe, sets, contents, findings = run.recipe, [], "", Findings()
     shape = recipe.sample_rate, recipe.clip_seconds
     if soundbank:
         table = scan_soundbank(soundbank, recipe.seed)
         # A folder that is just called "soundbank" is known by its parent.
         name = soundbank.parent.name if soundbank.name == "soundbank" else soundbank.name
         classes = sorted(set(table.loc[table["role"] == "foreground", "label"]))
+        _tell(check_soundbank(table, findings), findings)
         contents = save_soundbank(table, run.data)[1]
-        logger.info("%s", pd.crosstab(table["role"], table["split"]).to_string())
+    elif origin == "recordings":
+        sets = own_sets(run, findings)
+        _tell(summary(sets), findings)
+        name, classes = run.recipe_dir.resolve().name, class_names(sets)
     elif origin == "mini":
         generated = mini_corpus(run)
         generated.require()
@@ -50,7 +58,8 @@ def prepare(run: Run) -> None:
             sets=_replace_sets(sets, name, run.data),
         )
         corpus.write(run.data)
-    report_sets(sets, run.data)
+    if origin != "recordings":
+        report_sets(sets, run.data)
 
 
 def read_official(run: Run, desed_root: Path, fuss_root: Path) -> list[DataSet]:
@@ -87,14 +96,21 @@ def report_sets(sets: list[DataSet], data: Path) -> None:
         logger.warning("Clips that are left out are listed in %s/<set>/left_out.tsv", data)
 
 
+def _tell(contents: str, findings: Findings) -> None:
+    logger.info("%s", "\n".join([contents, *findings.lines()]))
+    if findings.fatal:
+        raise UserError("the errors above would make results wrong. Correct them and run again.")
+
+
 def _replace_sets(sets: list[DataSet], name: str, data: Path) -> dict[str, str]:
     """Save `sets`, and clear away the tables of another corpus."""
     before = Corpus.read(data)
     # Until the new record is written, a killed run must not leave the old one over new tables.
     Corpus.path(data).unlink(missing_ok=True)
+    stale = set(before.sets) - {each.name for each in sets} if before else set()
     if before and before.name != name:
-        mixed = Mixed.read(data)
+        stale |= set(mixed.sets if (mixed := Mixed.read(data)) else ())
         Mixed.path(data).unlink(missing_ok=True)
-        for old in before.sets | (mixed.sets if mixed else {}):
-            shutil.rmtree(data / old, ignore_errors=True)
+    for old in stale:
+        shutil.rmtree(data / old, ignore_errors=True)
     return save_sets(sets, data)

@@ -1,0 +1,55 @@
+"""`sedsep new-recipe`: a recipe for users' own recordings or sounds."""
+
+import argparse
+import shlex
+from pathlib import Path
+
+from sedsep.corpora.own.config import RecordingsConfig
+from sedsep.errors import UserError
+from sedsep.recipes.creating import Wishes, create_recipe
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("folder", type=Path, metavar="DIR", help="the recipe's folder, new or empty")
+    add("--audio", type=Path, metavar="DIR", help="recordings: a folder, or Kaldi's wav.scp")
+    add(
+        "--labels",
+        type=Path,
+        metavar="PATH",
+        action="append",
+        default=[],
+        help="a label file or a folder of them; once for strong labels and again for weak ones",
+    )
+    add("--stems", type=Path, metavar="DIR", help="for separation: a subfolder for each mixture")
+    add("--soundbank", type=Path, metavar="DIR", help="instead: a folder of sounds for each class")
+    add(
+        "--split-by",
+        choices=["recording", "site"],
+        help="what stays on one side of the splits; a site is a folder directly below --audio",
+    )
+    add("--sample-rate", type=int, metavar="HZ", help="default: that of the audio")
+    add("--clip-seconds", type=float, metavar="SECONDS", help="default: to suit the audio")
+    add("--start-from", type=Path, metavar="MODEL", help="fine-tune this model file")
+
+
+def run(options: argparse.Namespace) -> None:
+    wishes = Wishes(options.sample_rate, options.clip_seconds, options.start_from)
+    create_recipe(options.folder, _data(options), wishes)
+    folder = options.folder.absolute()
+    print(f"Wrote {folder}. Its settings are in conf/recipe.yaml. Next:")
+    print(f"  sedsep check {shlex.quote(str(folder))}\n  {shlex.quote(str(folder / 'run.sh'))}")
+
+
+def _data(options: argparse.Namespace) -> RecordingsConfig | Path:
+    given = {
+        key: value for key in RecordingsConfig.model_fields if (value := getattr(options, key))
+    }
+    if options.soundbank and not given:
+        return options.soundbank.resolve()
+    is_paired = bool(options.audio) == bool(options.labels)
+    if options.soundbank or not is_paired or not (options.audio or options.stems):
+        raise UserError(
+            "give --audio with --labels, or --stems, or all three; or only --soundbank."
+        )
+    return RecordingsConfig(**given).below(Path.cwd())

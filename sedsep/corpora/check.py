@@ -1,0 +1,152 @@
+"""What can be wrong with audio and its labels, and how much there is of each class."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+import pandas as pd
+
+from sedsep.corpora.clips import Fault, measure_all
+from sedsep.corpora.copies import originals
+from sedsep.corpora.datadir import DataSet
+from sedsep.corpora.findings import Findings, listed
+
+SLACK = 0.02
+"""Seconds by which rounded times, or a codec's padding, may overshoot a file's end."""
+SIDES = ("train", "validation", "test")
+
+
+def check_prepared(sets: Sequence[DataSet], frame_seconds: float, findings: Findings) -> None:
+    """All that can be checked once the clips are in `data/`."""
+    for each in sets:
+        _check_audio(each, findings)
+        durations = each.durations
+        if unknown := sorted(set(_labels(each)["filename"]) - set(durations)):
+            findings.fatal.append(f"{each.name}: clips.tsv lacks the labelled {listed(unknown)}.")
+        if each.events is not None:
+            check_times(each.events, durations, frame_seconds, findings)
+    check_spelling(class_names(sets), findings)
+    check_splits(sets, findings)
+
+
+def check_times(
+    events: pd.DataFrame, durations: Mapping[str, float], frame_seconds: float, findings: Findings
+) -> None:
+    events = events.assign(end=events["filename"].map(durations).astype(float))
+    for event in events[events["offset"] > events["end"] + SLACK].itertuples():
+        where = f"{event.filename}: {event.event_label} at {event.onset:g} to {event.offset:g} s"
+        if event.onset < event.end:
+            findings.repaired.append(f"{where} runs beyond the end, {event.end:g} s. It is cut.")
+        else:
+            findings.fatal.append(
+                f"{where} lies beyond the end, {event.end:g} s. Is it another file's label, or "
+                "not in seconds?"
+            )
+    for event in events[(events["onset"] < 0) | (events["offset"] < events["onset"])].itertuples():
+        findings.fatal.append(
+            f"{event.filename}: {event.event_label} at {event.onset:g} to {event.offset:g} s "
+            "starts before 0, or after its own end."
+        )
+    lengths = (events["offset"] - events["onset"]).round(9)
+    for label, short in events[lengths.between(0, frame_seconds, "left")].groupby("event_label"):
+        first = short.iloc[0]
+        findings.warnings.append(
+            f"{label}: {len(short)} of its events are shorter than a frame of "
+            f"{1000 * frame_seconds:.3g} ms, the first at {first.onset:g} s in {first.filename}. "
+            "Lengthen them, or lower the detector's `features.hop`."
+        )
+
+
+def check_spelling(classes: Iterable[str], findings: Findings) -> None:
+    spellings = defaultdict(list)
+    for name in sorted(set(classes)):
+        spellings[re.sub(r"[\s_]+", " ", name.casefold())].append(repr(name))
+    findings.fatal += [
+        f"The classes {' and '.join(names)} differ only in case or spacing. Spell them alike or, "
+        "if they are different sounds, rename one."
+        for names in spellings.values()
+        if len(names) > 1
+    ]
+
+
+def check_splits(sets: Sequence[DataSet], findings: Findings) -> None:
+    """No audio lies on two sides, and each side has each class."""
+    used = [each for each in sets if each.info.uses and len(each.clips)]
+    if len({_side(each) for each in used}) > 1:
+        _check_leaks(used, findings)
+    classes = set(class_names(used))
+    for side in SIDES:
+        labelled = [s for s in used if _side(s) == side and s.info.kind in ("strong", "weak")]
+        if labelled and (absent := sorted(classes - set(class_names(labelled)))):
+            effect = "learnt" if side == "train" else "scored there"
+            findings.warnings.append(
+                f"The {side} split has no {', '.join(absent)}, which cannot be {effect}. "
+                "Label it in more recordings."
+            )
+
+
+def class_names(sets: Iterable[DataSet]) -> list[str]:
+    return sorted({label for each in sets for label in _labels(each)["event_label"]})
+
+
+def summary(sets: Sequence[DataSet]) -> str:
+    """Two tables: each set's size, and each class's events (or clips, if weak) in each set."""
+    sizes = pd.DataFrame(
+        [(s.name, s.info.kind, len(s.clips), s.clips["duration"].sum() / 3600) for s in sets],
+        columns=["set", "kind", "clips", "hours"],
+    )
+    tables = [sizes.to_string(index=False, float_format="{:.3f}".format)] if sets else []
+    counts = {s.name: rows["event_label"].value_counts() for s in sets if len(rows := _labels(s))}
+    if counts:
+        table = pd.DataFrame(counts).fillna(0).astype(int).sort_index()
+        tables.append(table.rename_axis(index=None, columns="class").to_string())
+    return "\n\n".join(tables)
+
+
+def _labels(data_set: DataSet) -> pd.DataFrame:
+    tables = (table for table in (data_set.events, data_set.tags) if table is not None)
+    return next(tables, pd.DataFrame(columns=["filename", "event_label"]))
+
+
+def _side(data_set: DataSet) -> str:
+    uses = set(data_set.info.uses)
+    return "train" if "train" in uses else "test" if uses == {"test"} else "validation"
+
+
+def _spans(data_set: DataSet) -> pd.DataFrame:
+    """The path, start and end of all the audio that a set reads."""
+    spans = data_set.clips
+    if data_set.stems is not None:
+        spans = pd.concat([spans, spans.drop(columns="path").merge(data_set.stems, on="filename")])
+    spans = spans[spans["path"] != ""]
+    return spans.assign(end=spans["start"] + spans["duration"], side=_side(data_set))
+
+
+def _check_audio(data_set: DataSet, findings: Findings) -> None:
+    ends = _spans(data_set).groupby("path")["end"].max()
+    for path, length in measure_all(ends.index, f"Checking {data_set.name}").items():
+        if isinstance(length, Fault):
+            findings.fatal.append(f"{length.detail} Restore it, or run from --stage 1.")
+        elif data_set.stems is None and ends[path] > length + SLACK:
+            findings.fatal.append(
+                f"{path}: lasts {length:g} s, but {data_set.name} reads up to {ends[path]:g} s. "
+                "Run from --stage 1."
+            )
+    if data_set.left_out is not None:
+        findings.repaired += [f"{detail} Left out." for detail in data_set.left_out["detail"]]
+
+
+def _check_leaks(sets: Sequence[DataSet], findings: Findings) -> None:
+    spans = pd.concat(map(_spans, sets), ignore_index=True).sort_values("start", kind="stable")
+    spans["original"] = spans["path"].map(originals(spans["path"]))
+    furthest: dict[tuple[str, str], tuple[float, str]] = {}
+    for span in spans.itertuples():
+        for side in SIDES:
+            end, path = furthest.get((span.original, side), (0.0, ""))
+            if side == span.side:
+                furthest[span.original, side] = max((end, path), (span.end, span.path))
+            elif span.start < end - 1e-6:
+                findings.fatal.append(
+                    f"The same audio is in two splits: {path} ({side}) and {span.path} "
+                    f"({span.side}). Remove one."
+                )

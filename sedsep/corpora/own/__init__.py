@@ -1,0 +1,1 @@
+"""Users' own recordings, labels and stems, as sets of clips."""

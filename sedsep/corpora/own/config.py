@@ -1,0 +1,36 @@
+"""The keys under `recordings` in a recipe's `conf/recipe.yaml`."""
+
+from pathlib import Path
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, model_validator
+
+from sedsep.config import Config
+
+Paths = Annotated[tuple[Path, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+
+
+class RecordingsConfig(Config):
+    """Paths are absolute, or relative to the recipe's folder."""
+
+    audio: Path | None = None
+    """A folder of recordings, or Kaldi's `wav.scp` or the folder that holds it."""
+    labels: Paths = ()
+    """Label files or folders of them, each strong or weak."""
+    stems: Path | None = None
+    """A folder with a subfolder of stems for each mixture."""
+    split_by: Literal["recording", "site"] = "recording"
+    """What stays on one side of the splits. A site is a folder directly below `audio`."""
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if bool(self.audio) != bool(self.labels) or not (self.audio or self.stems):
+            raise ValueError("give `audio` with its `labels`, or `stems`, or all three")
+        return self
+
+    def below(self, folder: Path) -> Self:
+        def located(path: Path | None) -> Path | None:
+            return path and (folder / path.expanduser()).resolve()
+
+        paths = {"audio": located(self.audio), "stems": located(self.stems)}
+        return self.model_copy(update=paths | {"labels": tuple(map(located, self.labels))})

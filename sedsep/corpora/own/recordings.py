@@ -1,0 +1,120 @@
+"""Whole recordings, each with the labels that are about it."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from sedsep.audio.files import find_audio
+from sedsep.corpora.check import SLACK
+from sedsep.corpora.clips import Fault, make_table, measure_all
+from sedsep.corpora.findings import Findings, listed
+from sedsep.corpora.own.kaldi import Segment, read_kaldi
+from sedsep.errors import UserError
+from sedsep.labels.events import EVENT_COLUMNS, Labels
+from sedsep.labels.matching import match_names
+from sedsep.labels.reading import find_label_files, read_labels
+
+COLUMNS = ["recording", "path", "start", "duration", "site"]
+
+
+@dataclass(frozen=True)
+class Recordings:
+    table: pd.DataFrame
+    """`COLUMNS`, and `kind`: that of the best labels that a recording has."""
+    events: pd.DataFrame
+    tags: pd.DataFrame
+    """Both name a recording in `filename`."""
+
+
+def read_recordings(audio: Path, label_paths: Sequence[Path], findings: Findings) -> Recordings:
+    sites = _list_audio(audio)
+    table = _measure(sites, findings)
+    named: dict[str, set[str]] = {"strong": set(), "weak": set(), "unlabelled": set()}
+    events, tags = make_table("events", []), make_table("tags", [])
+    for path, labels in _read_all(label_paths, findings):
+        matches = _match(labels.filenames, list(sites))
+        findings.fatal += [
+            f"{path}: labels {name}, which is missing from {audio}. Add the audio, or correct or "
+            "remove its labels."
+            for name in labels.filenames
+            if name not in matches
+        ]
+        named[labels.kind] |= set(matches.values())
+        events = _joined(events, labels.events[EVENT_COLUMNS], matches)
+        tags = _joined(tags, labels.tags, matches)
+    kinds = {name: kind for kind in ("weak", "strong") for name in named[kind]}
+    table["kind"] = [kinds.get(name, "unlabelled") for name in table["recording"]]
+    mentioned = set().union(*named.values())
+    if kinds and (others := [name for name in table["recording"] if name not in mentioned]):
+        findings.warnings.append(
+            f"Used as unlabelled, since no table names them: {listed(others)}. A recording "
+            "without events needs an empty table, or a row with only its name."
+        )
+    strong, weak = (table["recording"][table["kind"] == kind] for kind in ("strong", "weak"))
+    return Recordings(
+        table, events[events["filename"].isin(strong)], tags[tags["filename"].isin(weak)]
+    )
+
+
+def _list_audio(audio: Path) -> dict[Segment, str]:
+    """Each recording, and its site."""
+    if (scp := audio if audio.suffix == ".scp" else audio / "wav.scp").is_file():
+        return {segment: str(Path(segment.path).parent) for segment in read_kaldi(scp)}
+    if not audio.is_dir():
+        raise UserError(f"{audio}: not a folder of recordings, nor a wav.scp.")
+    names = {path: path.relative_to(audio) for path in find_audio(audio)}
+    if not names:
+        raise UserError(f"{audio}: holds no audio files (WAV, FLAC, Ogg, MP3 or AIFF).")
+    return {Segment(name.as_posix(), str(path)): site_of(name) for path, name in names.items()}
+
+
+def site_of(name: Path) -> str:
+    return name.parts[0] if len(name.parts) > 1 else "."
+
+
+def _measure(sites: dict[Segment, str], findings: Findings) -> pd.DataFrame:
+    lengths, rows = measure_all((segment.path for segment in sites), "Checking audio"), []
+    for (name, path, start, end), site in sites.items():
+        if isinstance(length := lengths[path], Fault):
+            findings.repaired.append(f"{length.detail} Left out.")
+        elif start >= length or length + SLACK < end < math.inf:
+            findings.fatal.append(
+                f"The segment {name} goes beyond the end of {path}, {length:g} s. Correct it."
+            )
+        else:
+            rows.append((name, path, start, min(end, length) - start, site))
+    return pd.DataFrame(rows, columns=COLUMNS)
+
+
+def _read_all(paths: Sequence[Path], findings: Findings) -> Iterator[tuple[Path, Labels]]:
+    for path in paths:
+        try:
+            labels = read_labels(path)
+        except UserError as error:
+            findings.fatal.append(str(error))
+            # The reader stops at a folder's first bad table, and there may be more.
+            for _ in _read_all(find_label_files(path) if path.is_dir() else [], findings):
+                pass
+        else:
+            yield path, labels
+
+
+def _match(names: list[str], segments: list[Segment]) -> dict[str, str]:
+    """Labels give a recording's name or, if `wav.scp` calls it something else, its file's."""
+    matches = match_names(names, (segment.name for segment in segments))
+    whole = {s.path: s.name for s in segments if (s.start, s.end) == (0, math.inf)}
+    taken = set(matches.values())
+    free = [path for path, name in whole.items() if name not in taken]
+    by_file = match_names([name for name in names if name not in matches], free)
+    return matches | {name: whole[path] for name, path in by_file.items()}
+
+
+def _joined(known: pd.DataFrame, rows: pd.DataFrame, matches: dict[str, str]) -> pd.DataFrame:
+    rows = rows[rows["filename"].isin(matches)]
+    if rows.empty:
+        return known
+    rows = rows.assign(filename=rows["filename"].map(matches)).astype(known.dtypes)
+    return pd.concat([known, rows]).drop_duplicates(ignore_index=True)

@@ -1,0 +1,87 @@
+"""Checking a recipe's data, before stage 1 or after it."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from sedsep.audio.files import find_audio
+from sedsep.config import load_config
+from sedsep.corpora.check import check_prepared, check_spelling, summary
+from sedsep.corpora.clips import Fault, measure_all
+from sedsep.corpora.datadir import DataSet
+from sedsep.corpora.findings import Findings
+from sedsep.corpora.own.sets import OwnCorpus
+from sedsep.corpora.prepared import Corpus
+from sedsep.errors import UserError
+from sedsep.recipes import TEMPLATE
+from sedsep.recipes.config import RecipeConfig
+from sedsep.recipes.options import Options
+from sedsep.recipes.run import Run
+from sedsep.soundscapes.soundbank import SPLITS, scan_soundbank
+
+
+def check_folder(folder: Path, findings: Findings) -> str:
+    """Check a recipe, a work directory, its `data/` or one set. Returns tables of the contents."""
+    folder = folder.resolve()
+    if (folder / "conf" / "recipe.yaml").is_file():
+        run = Run(Options(recipe_dir=folder))
+        origin, soundbank = run.source
+        if origin == "recordings":
+            return summary(own_sets(run, findings))
+        if soundbank:
+            measured = measure_all(map(str, find_audio(soundbank)), "Checking sounds").values()
+            findings.repaired += [f"{f.detail} Left out." for f in measured if isinstance(f, Fault)]
+            return check_soundbank(scan_soundbank(soundbank, run.recipe.seed), findings)
+    patterns = "set.json", "*/set.json", "data/*/set.json"
+    if not (files := next(filter(None, (sorted(folder.glob(p)) for p in patterns)), None)):
+        raise UserError(
+            f"{folder}: holds no prepared sets, nor a recipe for your own data. Stage 1 makes the "
+            "one, and `sedsep new-recipe` the other."
+        )
+    sets = []
+    for file in files:
+        try:
+            sets.append(DataSet.load(file.parent))
+        except (UserError, ValueError, TypeError) as error:
+            findings.fatal.append(f"{file.parent}: damaged ({error}). Run from --stage 1.")
+    check_prepared(sets, _quick_frame_seconds(files[0].parents[1]), findings)
+    return summary(sets)
+
+
+def own_sets(run: Run, findings: Findings) -> list[DataSet]:
+    """The sets that the recipe's `recordings` give."""
+    from sedsep.recipes.variants import read_variants  # torch is slow to import
+
+    recipe = run.recipe
+    assert recipe.recordings is not None
+    if "separation" in recipe.tasks and not recipe.recordings.stems:
+        findings.fatal.append("conf/recipe.yaml: separation needs `stems` under `recordings`.")
+    detectors = [each.detector for each in read_variants(run, is_full=False) if each.detector]
+    frame = max((each.frame_seconds(recipe.sample_rate) for each in detectors), default=0.0)
+    corpus = OwnCorpus(recipe.recordings.below(run.recipe_dir), findings)
+    return corpus.sets(recipe.clip_seconds, frame, recipe.seed)
+
+
+def check_soundbank(sounds: pd.DataFrame, findings: Findings) -> str:
+    """Returns a table of each class's sounds in each split, and its hours."""
+    targets = sounds[sounds["role"] == "foreground"]
+    check_spelling(targets["label"], findings)
+    if absent := [split for split in SPLITS if split not in set(targets["split"])]:
+        findings.fatal.append(
+            f"The soundbank has no sound for {' or '.join(absent)}. A class needs three different "
+            "files to be in train, validation and eval."
+        )
+    names = sounds["label"].where(sounds["role"] == "foreground", "(" + sounds["role"] + ")")
+    table = pd.crosstab(names, sounds["split"]).reindex(columns=SPLITS, fill_value=0)
+    table["hours"] = sounds["duration"].groupby(names).sum() / 3600
+    return table.rename_axis(index=None, columns="class").to_string(float_format="{:.3f}".format)
+
+
+def _quick_frame_seconds(data: Path) -> float:
+    """That of the quick detector of the recipe around `data`, or else of the template's."""
+    from sedsep.detection.config import DetectorConfig
+
+    quick = Path("conf", "detector", "quick.yaml")
+    recipe_dir = data.parent if (data.parent / quick).is_file() else TEMPLATE
+    known = Corpus.read(data) or load_config(RecipeConfig, recipe_dir / "conf" / "recipe.yaml")
+    return load_config(DetectorConfig, recipe_dir / quick).frame_seconds(known.sample_rate)
