@@ -10,7 +10,14 @@ setup(
     long_description_content_type="text/markdown",
     python_requires=">=3.11",
     packages=find_packages(include=["sedsep", "sedsep.*"]),
-    package_data={"sedsep": ["py.typed", "report/templates/*"]},
+    package_data={
+        "sedsep": ["py.typed", "report/templates/*"],
+        # `template` links to egs/TEMPLATE, and its `utils` to utils/. A wheel gets their files.
+        "sedsep.recipes": [
+            f"template/{files}"
+            for files in ("*.sh", "*.md", "conf/**/*.yaml", "utils/*.sh", "utils/*.py")
+        ],
+    },
     entry_points={"console_scripts": ["sedsep = sedsep.cli.main:main"]},
     install_requires=[
         "charset-normalizer>=3.4",
