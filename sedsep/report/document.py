@@ -27,7 +27,9 @@ class Table:
 class Section:
     title: str
     paragraphs: Sequence[str]
-    tables: Sequence[Table] = ()
+    tables: Sequence[Table]
+    is_detail: bool = False
+    """On the page, it comes after the pictures."""
 
 
 @dataclass(frozen=True)

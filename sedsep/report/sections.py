@@ -14,13 +14,12 @@ def result_sections(rows: Sequence[Row], headline_set: str | None) -> list[Secti
     detection = [row for row in rows if wording.is_detection(row)]
     separation = [row for row in rows if not wording.is_detection(row)]
     groups = wording.by_set(detection, headline_set)
+    further = _folded(_scores(group, wording.FURTHER) for group in groups)
     sections = [
         _detection(groups),
         _differences(groups),
         _separation(wording.by_set(separation)),
-        Section(
-            "Further detection metrics", [], _folded(_scores(g, wording.FURTHER) for g in groups)
-        ),
+        Section("Further detection metrics", [], further, is_detail=True),
         _official(rows),
     ]
     return [section for section in sections if section.tables]
@@ -117,7 +116,7 @@ def _official(rows: Sequence[Row]) -> Section:
         "and give a single class a PSDS of 0."
     )
     table = Table("", ["System", "Set", "Metric", "Above", "Official convention"], cells)
-    return Section("By the official conventions", [note], [table] if cells else [])
+    return Section("By the official conventions", [note], [table] if cells else [], is_detail=True)
 
 
 def _table(rows: Sequence[Row], keys: Iterable[str], cells: Sequence[Sequence[Cell]]) -> Table:

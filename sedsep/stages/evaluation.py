@@ -26,7 +26,7 @@ DETECTIONS = "detections"
 
 def separation_entries(plan: Plan) -> list[Entry]:
     return [
-        _entry(plan, variant or "separator", name, [_score_separation(work)], details)
+        make_entry(plan, variant or "separator", name, [_score_separation(work)], details)
         for (variant, name), work in plan.estimates.items()
         for details in [{"experiments": [work.separator.folder.name]}]
     ]
@@ -94,7 +94,7 @@ def _detection_entry(
     if fusions:
         details["late_fusion"] = fusions
     title = seeds[0].name if is_tuned else f"{seeds[0].name} (untuned)"
-    return replace(_entry(plan, title, name, runs, details), detections=detections)
+    return replace(make_entry(plan, title, name, runs, details), detections=detections)
 
 
 def other_uses(plan: Plan, name: str) -> list[str]:
@@ -103,7 +103,7 @@ def other_uses(plan: Plan, name: str) -> list[str]:
     return ["validation"] * is_validation + ["tuning"] * (name == plan.tuning_set)
 
 
-def _entry(plan: Plan, system: str, name: str, runs: Sequence[Result], details: Row) -> Entry:
+def make_entry(plan: Plan, system: str, name: str, runs: Sequence[Result], details: Row) -> Entry:
     data_set = plan.sets[name]
     counts = len(data_set.clips), data_set.expected
     if uses := other_uses(plan, name):
@@ -132,13 +132,17 @@ def _confirm(plan: Plan, systems: list[System]) -> dict[tuple[str, str], dict | 
 
 def _score_separation(work: Estimates) -> Result:
     slots = Slots(work.separator.config.task, work.separator.description.classes)
+    clips = np.arange(len(work.open()))
     if slots.tells_roles_apart:
-        return score_roles(_clips(work, BY_ROLE), slots)
-    return score_sources(_clips(work, BY_STEM))
+        return score_roles(separated_clips(work, BY_ROLE, clips), slots)
+    return score_sources(separated_clips(work, BY_STEM, clips))
 
 
-def _clips(work: Estimates, slots: Slots) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def separated_clips(
+    work: Estimates, slots: Slots, clips: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The references, laid out in `slots`, and the estimates of each of `clips`."""
     mixtures = Mixtures([work.references.stems()], slots, torch.device("cpu"))
     estimates = work.open()
-    for clip in np.arange(len(mixtures))[:, None]:
+    for clip in clips[:, None]:
         yield mixtures.references(clip)[0].numpy(), estimates.read(clip)[0]

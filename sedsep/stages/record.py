@@ -88,7 +88,8 @@ def _tuning(plan: Plan) -> Section:
     ]
     if fusions:
         tables.insert(0, Table("Late fusion", ["System", "p", "q", "Source weight"], fusions))
-    return Section("What tuning chose", [f"From the set {plan.tuning_set} alone."], tables)
+    note = f"From the set {plan.tuning_set} alone."
+    return Section("What tuning chose", [note], tables, is_detail=True)
 
 
 def _postprocessing(runs: dict[str, System], classes: Sequence[str]) -> Table:

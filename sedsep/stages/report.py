@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from sedsep.files import write_json, write_text
+from sedsep.files import atomic, write_json, write_text
 from sedsep.labels.events import EVENT_COLUMNS
 from sedsep.labels.writing import format_events
 from sedsep.recipes.plan import Plan
@@ -14,8 +14,12 @@ from sedsep.recipes.run import Run
 from sedsep.report.console import format_table
 from sedsep.report.entries import Entry
 from sedsep.report.markdown import format_markdown
+from sedsep.report.page import format_page
+from sedsep.report.sweep import plot_sweep
 from sedsep.stages.evaluation import DETECTIONS, detection_entries, separation_entries
+from sedsep.stages.illustrations import page_extras
 from sedsep.stages.record import describe_run
+from sedsep.stages.sweep import sweep_rows
 from sedsep.work.detecting import Scores
 from sedsep.work.dispatch import locked
 
@@ -29,17 +33,24 @@ def report(run: Run) -> None:
     run.decode([*plan.estimates.values(), *plan.works(Scores)])
     entries = separation_entries(plan) + detection_entries(plan)
     rows = [entry.row for entry in entries]
+    print(format_table(rows, plan.headline_set, in_full=bool(run.table)), flush=True)
     document = describe_run(plan, rows)
     texts = {"RESULTS.md": format_markdown(document), **dict(_detection_files(plan, entries))}
+    sweep = sweep_rows(plan) if run.table and run.table.sweep else []
+    figure = plot_sweep(sweep) if sweep else None
+    texts["report.html"] = format_page(document, page_extras(plan, entries, figure))
     for folder in run.result_folders:
         with locked(folder):
             _remove_earlier(folder, texts)
             write_json(folder / "results.json", rows)
             for name, text in texts.items():
                 write_text(folder / name, text)
-    print(format_table(rows, plan.headline_set, in_full=bool(run.table)), flush=True)
-    for folder in run.result_folders:
-        logger.info("RESULTS.md and results.json are in %s", folder)
+            if figure:
+                write_json(folder / "sweep.json", sweep)
+                with atomic(folder / "sweep.png") as partial:
+                    partial.write_bytes(figure)
+        names = "report.html, RESULTS.md, results.json" + (", sweep.png" if figure else "")
+        logger.info("The results are in %s: %s", folder, names)
 
 
 def _detection_files(plan: Plan, entries: Sequence[Entry]) -> Iterator[tuple[str, str]]:
@@ -57,6 +68,8 @@ def _detection_files(plan: Plan, entries: Sequence[Entry]) -> Iterator[tuple[str
 
 
 def _remove_earlier(folder: Path, kept: dict[str, str]) -> None:
+    for name in ("sweep.json", "sweep.png"):
+        (folder / name).unlink(missing_ok=True)
     for path in list(folder.glob(f"{DETECTIONS}/*/*.tsv")):
         if path.relative_to(folder).as_posix() not in kept:
             path.unlink()
