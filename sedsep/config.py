@@ -63,7 +63,7 @@ def read_yaml(path: Path, _children: tuple[Path, ...] = ()) -> dict[str, Any]:
         raise UserError(f"{path}: its chain of `base` files leads back to itself.")
     try:
         with path.open("rb") as file:
-            values = yaml.safe_load(file)
+            values = yaml.load(file, _StrictLoader)
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}.") from None
     except yaml.YAMLError as error:
@@ -73,6 +73,19 @@ def read_yaml(path: Path, _children: tuple[Path, ...] = ()) -> dict[str, Any]:
     if base := values.pop("base", None):
         return merged(read_yaml(path.parent / str(base), (*_children, path.resolve())), values)
     return values
+
+
+class _StrictLoader(yaml.SafeLoader):
+    """PyYAML lets a repeated key silently replace the first, with all that lay below it."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        seen = []
+        for key, _ in node.value:
+            if key.value in seen:
+                problem = f"'{key.value}' is given twice"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.append(key.value)
+        return super().construct_mapping(node, deep)
 
 
 def merged(base: Any, changes: Any) -> Any:

@@ -1,5 +1,6 @@
 """Writing files so that a killed process leaves either the old one or the new one."""
 
+import errno
 import hashlib
 import json
 import os
@@ -20,6 +21,13 @@ def atomic(path: Path) -> Iterator[Path]:
     try:
         yield partial
         partial.replace(path)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise UserError(
+            f"{path}: {os.strerror(error.errno)}. What was there is untouched; free some space "
+            "and run the same command again."
+        ) from None
     finally:
         partial.unlink(missing_ok=True)
 

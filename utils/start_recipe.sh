@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154  # the options are run.sh's
+# shellcheck shell=bash disable=SC2034,SC2154  # the options are run.sh's, and are read by name
 # Sourced by run.sh once it has its options: checks them, enters the recipe's folder and
 # environment, and defines `stage`.
 

@@ -1,5 +1,6 @@
 """Reading and writing audio files. Waveforms are mono float32 arrays."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -98,5 +99,8 @@ def fit_length(waveform: np.ndarray, samples: int) -> np.ndarray:
 def write_audio(
     path: Path, waveform: np.ndarray, sample_rate: int, subtype: str = "PCM_16"
 ) -> None:
+    # Encoded in memory, since libsndfile does not say why a write to disk has failed.
+    encoded = io.BytesIO()
+    soundfile.write(encoded, waveform, sample_rate, subtype, format=path.suffix[1:])
     with atomic(path) as partial:
-        soundfile.write(partial, waveform, sample_rate, subtype)
+        partial.write_bytes(encoded.getbuffer())

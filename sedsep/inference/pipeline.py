@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from sedsep.config import Config, validate
 from sedsep.detection.config import DetectorConfig
+from sedsep.detection.detector import Detector
 from sedsep.errors import UserError
 from sedsep.fusion.integration import Integration, build_detector
 from sedsep.fusion.late import LateFusion
@@ -47,14 +48,19 @@ class Pipeline(nn.Module):
         super().__init__()
         self.description, classes = description, description.classes
         self.postprocessing = description.postprocessing or PostProcessing.untuned(len(classes))
-        self.separator = description.separator and Separator(description.separator, classes)
-        self.detector = description.detector and build_detector(
-            description.detector,
-            classes,
-            description.sample_rate,
-            description.integration,
-            len(self.separator.slots.kept) if self.separator else 0,
-        )
+        self.separator: Separator | None = None
+        self.detector: Detector | None = None
+        if description.separator:
+            self.separator = Separator(description.separator, classes)
+        if description.detector:
+            sources = len(self.separator.slots.kept) if self.separator else 0
+            self.detector = build_detector(
+                description.detector,
+                classes,
+                description.sample_rate,
+                description.integration,
+                sources,
+            )
 
     def save(self, path: Path) -> None:
         description = self.description.model_dump(mode="json")

@@ -179,8 +179,8 @@ class Plan:
         }
         tuning = None
         if self.tuning_set:
-            root, name = self.run.exp / "tuning", integration or "detector"
-            tuning = Tuning(root=root, name=name, scores=scores[self.tuning_set])
+            root, part = self.run.exp / "tuning", integration or "detector"
+            tuning = Tuning(root=root, name=part, scores=scores[self.tuning_set])
         if integration:
             name = f"{variant.name or 'detector'} + {integration} fusion"
         else:

@@ -1,12 +1,13 @@
 """What a step of separator training computes, and how the separator is validated."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sedsep.scoring.separation import SeparationResult, score_mixture
+from sedsep.scoring.separation import MixtureScore, SeparationResult, score_mixture
 from sedsep.separation.loss import variable_source_loss
 from sedsep.separation.mixtures import Mixtures, Stems
 from sedsep.separation.separator import Separator
@@ -52,14 +53,13 @@ class SeparatorTraining(Task):
     def validate(self) -> dict[str, float]:
         if self.held_out is None:
             return {"score": 0.0}
-        scores = []
+        scores: list[MixtureScore] = []
         for clips in distributed.own_batches(len(self.held_out), VALIDATION_BATCH):
             references = self.held_out.references(clips)
             estimates = self.separator(references.sum(1))
             scores += map(score_mixture, references.cpu().numpy(), estimates.cpu().numpy())
-        metrics = SeparationResult([each for rank in distributed.gather(scores) for each in rank])
-        shown = {key: metrics.metrics.get(key) for key in ("msi", "single_source_si_snr")}
-        found = {key: value for key, value in shown.items() if value is not None}
+        metrics = SeparationResult(chain.from_iterable(distributed.gather(scores))).metrics
+        found = {key: metrics[key] for key in ("msi", "single_source_si_snr") if key in metrics}
         # Doing nothing already gives a perfect 1S, so it only breaks near ties.
         return found | {"score": found.get("msi", 0) + found.get("single_source_si_snr", 0) / 20}
 

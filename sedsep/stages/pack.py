@@ -41,7 +41,7 @@ def pack(run: Run) -> None:
 def assemble(system: System) -> Pipeline:
     trained, choices = Pipeline.load(system.detector.model), system.choices()
     weights = trained.state_dict()
-    changes = {
+    changes: dict[str, object] = {
         "integration": system.integration,
         "late_fusion": choices.late_fusion,
         "postprocessing": choices.postprocessing,

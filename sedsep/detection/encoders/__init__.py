@@ -45,7 +45,7 @@ class Encoder(nn.Sequential):
     def __init__(self, settings: EncoderSettings, signals: int) -> None:
         super().__init__(*settings.layers(signals))
         self.time_pooling = settings.time_pooling
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, features: Tensor) -> Tensor:
         # With one channel, only explicit strides tell a convolution which layout to answer in.
