@@ -4,7 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
-from sedsep.cli.models import quick_imports
+from sedsep.cli.startup import quick_imports
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

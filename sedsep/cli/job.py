@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from sedsep.work.dispatch import run_job
+from sedsep.cli.startup import quick_imports
+from sedsep.work.dispatch import read_jobs, run_share
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,4 +13,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    run_job(options.file, options.job)
+    with quick_imports():
+        works, jobs = read_jobs(options.file)
+    run_share(works, options.job, jobs)

@@ -3,9 +3,11 @@
 import argparse
 import importlib
 import logging
+import os
 import sys
 from collections.abc import Sequence
 
+from sedsep.cli.startup import quick_imports
 from sedsep.errors import UserError
 from sedsep.stages import STAGES
 
@@ -42,7 +44,10 @@ def build_parser(command: str) -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     words = [_hyphenated(word) for word in (sys.argv[1:] if arguments is None else arguments)]
-    options = build_parser(words[0] if words else "").parse_args(words)
+    # OpenMP's long default wait makes PyTorch many times slower once anything else wants a core.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    with quick_imports():
+        options = build_parser(words[0] if words else "").parse_args(words)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("sedsep").setLevel(logging.INFO)
     try:

@@ -1,13 +1,11 @@
 """What the commands that read a model share. They import torch late, so `--help` is quick."""
 
 import argparse
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import sedsep
+from sedsep.cli.startup import quick_imports
 
 if TYPE_CHECKING:
     from sedsep.inference.model import Model
@@ -26,14 +24,3 @@ def load_model(path: Path) -> "Model":
 
         keep_freed_memory()
         return sedsep.load(path)
-
-
-@contextmanager
-def quick_imports() -> Iterator[None]:
-    """Keep the garbage collector off torch's objects: it would take a third of a short run."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()

@@ -5,6 +5,7 @@ import importlib
 import logging
 from datetime import datetime
 
+from sedsep.cli.startup import quick_imports
 from sedsep.config import validate
 from sedsep.jobs.submit import DryRun
 from sedsep.recipes.options import Options
@@ -29,7 +30,8 @@ def run(options: argparse.Namespace) -> int:
         logger.info("Stage %d: this recipe has no use for it", number)
         return 0
     logger.info("%s Stage %d: %s", f"{datetime.now():%Y-%m-%dT%H:%M:%S}", number, stage.summary)
-    module = importlib.import_module(f"sedsep.stages.{stage.module}")
+    with quick_imports():
+        module = importlib.import_module(f"sedsep.stages.{stage.module}")
     try:
         getattr(module, options.command.replace("-", "_"))(recipe)
     except DryRun:

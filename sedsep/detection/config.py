@@ -40,6 +40,8 @@ class DetectorConfig(Config):
     round_offsets_up: bool = True
     """Whether the frame in which an event ends is a target."""
     batch: BatchConfig
+    weak_weight: NonNegativeFloat = 1.0
+    """Of the weak clips' loss. From a few clips it is noisy, and drowns out the strong ones'."""
     augmentation: AugmentationConfig = AugmentationConfig()
     teacher: TeacherConfig = TeacherConfig()
     keep: Literal["student", "teacher"] = "student"

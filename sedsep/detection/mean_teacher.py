@@ -54,7 +54,10 @@ class MeanTeacher(Task):
         with torch.no_grad():
             taught = self.teacher(inputs)
         weight = self.config.teacher.consistency * ramp(progress, self.config.teacher.ramp)
-        return mean_teacher_losses(self.student(inputs), taught, targets, weight)
+        losses = mean_teacher_losses(self.student(inputs), taught, targets, weight)
+        if {"strong", "weak"} <= losses.keys():
+            losses["weak"] = self.config.weak_weight * losses["weak"]
+        return losses
 
     @torch.no_grad()
     def after_step(self, step: int) -> None:

@@ -3,6 +3,7 @@
 from sedsep.corpora import desed, fuss
 from sedsep.errors import UserError
 from sedsep.recipes.run import Run
+from sedsep.recipes.variants import read_variants
 from sedsep.work.dispatch import locked
 from sedsep.work.mixing import MiniCorpus
 
@@ -15,6 +16,8 @@ def obtain(run: Run) -> None:
     origin, soundbank = run.source
     if soundbank and not soundbank.is_dir():
         raise UserError(f"{soundbank}: no such folder. A soundbank is a folder of sounds by class.")
+    # A mistake in a model's configuration should not wait for a download to be found.
+    read_variants(run, origin == "full")
     if origin == "mini":
         run.on_cpus([mini_corpus(run)])
     elif origin == "full":

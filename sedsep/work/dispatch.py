@@ -96,14 +96,19 @@ def write_jobs(works: Sequence[Work], logs: Path, jobs: int) -> Path:
     return path
 
 
-def run_job(path: Path, job: int) -> None:
-    """Do one job's share of the work that `write_jobs` listed."""
+def read_jobs(path: Path) -> tuple[list[Work], int]:
     listed = read_json(path)
-    jobs = listed["jobs"]
+    works = [
+        getattr(importlib.import_module(f"sedsep.work.{module}"), kind)(**fields)
+        for module, kind, fields in listed["works"]
+    ]
+    return works, listed["jobs"]
+
+
+def run_share(works: Sequence[Work], job: int, jobs: int) -> None:
     if not 1 <= job <= jobs:
-        raise UserError(f"{path} has the jobs 1 to {jobs}, and no job {job}.")
-    for index, (module, kind, fields) in enumerate(listed["works"]):
-        work = getattr(importlib.import_module(f"sedsep.work.{module}"), kind)(**fields)
+        raise UserError(f"this array has the jobs 1 to {jobs}, and no job {job}.")
+    for index, work in enumerate(works):
         if work.sharded:
             work.run(job, jobs)
         elif index % jobs == job - 1:
