@@ -39,7 +39,8 @@ def _scores(entries: Sequence[Entry]) -> list[Table]:
         .mean()
         for entry in entries
     ]
-    header, tables = ["Class", "Events", *(entry.system for entry in entries)], []
+    header = ["Class", "Events", *(entry.system for entry in entries)]
+    tables: list[Table] = []
     for key in ("collar_f1", "psds_2020", "segment_f1"):
         columns = [[Cell(f"{value:.3f}", shade=value) for value in mean[key]] for mean in means]
         rows = [

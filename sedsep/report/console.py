@@ -23,7 +23,7 @@ def format_table(rows: Sequence[Row], headline_set: str | None, in_full: bool) -
     blocks = [_block(group) for group in groups]
     lines = [line for block in blocks for line in block]
     room = WIDTH - max((len(cells) for _, cells in lines), default=0)
-    names = min(max((len(name) for name, _ in lines), default=0), room)
+    names = max((len(name) for name, _ in lines if len(name) <= room), default=0)
     parts = ["\n".join(_line(*line, names) for line in block) for block in blocks]
     verdicts = [textwrap.fill(line, WIDTH) for line in wording.verdicts(rows, headline_set)]
     return "\n\n".join(filter(None, [*parts, "\n".join(verdicts)])) or "There is no test set."
@@ -48,6 +48,7 @@ def _block(rows: Sequence[Row]) -> list[tuple[str, str]]:
 
 
 def _line(name: str, cells: str, width: int) -> str:
-    """A long name takes several lines, with the cells on the last."""
-    *before, last = textwrap.wrap(name, width, subsequent_indent="    ") or [""]
-    return "\n".join([*before, last.ljust(width) + cells])
+    """A long name stands above its cells."""
+    if len(name) <= width:
+        return name.ljust(width) + cells
+    return "\n".join([textwrap.fill(name, WIDTH, subsequent_indent="    "), " " * width + cells])

@@ -79,15 +79,16 @@ def verdicts(rows: Sequence[Row], headline_set: str | None) -> list[str]:
     """Whether separation helped: a line for each system that uses it."""
     fused = [r for r in rows if "baseline" in r and r["set"] == headline_set and is_main(r, rows)]
     if len(fused) == 1:
-        return [f"Did separation help? {_verdict(fused[0])}"]
-    return [f"Did {row['system']} help? {_verdict(row)}" for row in fused]
+        return [f"Did separation help? {_verdict(fused[0], ', paired 95% interval')}"]
+    lines = [f"With {row['system']}? {_verdict(row)}" for row in fused]
+    return ["Did separation help? Brackets hold paired 95% intervals.", *lines] if lines else []
 
 
-def _verdict(row: Row) -> str:
+def _verdict(row: Row, before_interval: str = "") -> str:
     if (fusions := row.get("late_fusion")) and not any(f["source_weight"] for f in fusions):
         return "No: tuning chose to leave the separated sources out."
     if not (gap := row["difference"].get("collar_f1")):
         return "There are too few labelled clips to tell."
     answer = "Yes" if gap["low"] > 0 else "No, it hurt" if gap["high"] < 0 else "Not clearly"
     span = interval("collar_f1", gap["low"], gap["high"], "+")
-    return f"{answer}: collar F1 {gap['value']:+z.3f}, paired 95% interval {span}."
+    return f"{answer}: collar F1 {gap['value']:+z.3f}{before_interval} {span}."

@@ -48,7 +48,7 @@ def page_extras(plan: Plan, entries: Sequence[Entry], sweep: bytes | None) -> Ex
         "Detector training": [system.detector for system in plan.systems],
         "Separator training": list(plan.separators.values()),
     }
-    configurations = {}
+    configurations: dict[str, str] = {}
     for title, works in trainings.items():
         configurations |= {work.folder.name: work.config.to_yaml() for work in works}
         if histories := {w.folder.name: read_json(w.folder / "history.json") for w in works}:
