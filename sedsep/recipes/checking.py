@@ -8,7 +8,7 @@ from sedsep.audio.files import find_audio
 from sedsep.config import load_config
 from sedsep.corpora.check import check_prepared, check_spelling, summary
 from sedsep.corpora.clips import Fault, measure_all
-from sedsep.corpora.datadir import DataSet
+from sedsep.corpora.datadir import COLUMNS, DataSet
 from sedsep.corpora.findings import Findings
 from sedsep.corpora.own.sets import OwnCorpus
 from sedsep.corpora.prepared import Corpus
@@ -24,7 +24,7 @@ def check_folder(folder: Path, findings: Findings) -> str:
     """Check a recipe, a work directory, its `data/` or one set. Returns tables of the contents."""
     folder = folder.resolve()
     if (folder / "conf" / "recipe.yaml").is_file():
-        run = Run(Options(recipe_dir=folder))
+        run = Run(Options.model_validate({"recipe_dir": folder}))
         origin, soundbank = run.source
         if origin == "recordings":
             return summary(own_sets(run, findings))
@@ -41,8 +41,8 @@ def check_folder(folder: Path, findings: Findings) -> str:
     sets = []
     for file in files:
         try:
-            sets.append(DataSet.load(file.parent))
-        except (UserError, ValueError, TypeError) as error:
+            sets.append(_load_set(file.parent))
+        except (UserError, ValueError) as error:
             findings.fatal.append(f"{file.parent}: damaged ({error}). Run from --stage 1.")
     check_prepared(sets, _quick_frame_seconds(files[0].parents[1]), findings)
     return summary(sets)
@@ -75,6 +75,16 @@ def check_soundbank(sounds: pd.DataFrame, findings: Findings) -> str:
     table = pd.crosstab(names, sounds["split"]).reindex(columns=SPLITS, fill_value=0)
     table["hours"] = sounds["duration"].groupby(names).sum() / 3600
     return table.rename_axis(index=None, columns="class").to_string(float_format="{:.3f}".format)
+
+
+def _load_set(folder: Path) -> DataSet:
+    if not (folder / "clips.tsv").is_file():
+        raise ValueError("it has no clips.tsv")
+    data_set = DataSet.load(folder)
+    for name, columns in COLUMNS.items():
+        if (table := getattr(data_set, name)) is not None and set(columns) - set(table):
+            raise ValueError(f"{name}.tsv needs the columns {', '.join(columns)}")
+    return data_set
 
 
 def _quick_frame_seconds(data: Path) -> float:

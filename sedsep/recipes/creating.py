@@ -104,7 +104,7 @@ def _recordings_recipe(config: RecordingsConfig, wishes: Wishes) -> dict[str, An
             cause = f"{config.stems}: no mixture is usable."
             raise UserError("\n".join([cause, *corpus.findings.lines()]))
         tasks.append("separation")
-        paths += list(stems["path"])
+        paths = paths or list(stems["path"])
         durations += list(mixtures["duration"])
     given = {key: value for key, value in config.model_dump(mode="json").items() if value}
     shape = _shape(wishes, paths, events, max(durations), weak)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,6 +46,9 @@ def read_recordings(audio: Path, label_paths: Sequence[Path], findings: Findings
         named[labels.kind] |= set(matches.values())
         events = _joined(events, labels.events[EVENT_COLUMNS], matches)
         tags = _joined(tags, labels.tags, matches)
+    named["strong"] |= _with_bare_headers(
+        label_paths, set(table["recording"]).difference(*named.values())
+    )
     kinds = {name: kind for kind in ("weak", "strong") for name in named[kind]}
     table["kind"] = [kinds.get(name, "unlabelled") for name in table["recording"]]
     mentioned = set().union(*named.values())
@@ -68,10 +72,10 @@ def _list_audio(audio: Path) -> dict[Segment, str]:
     names = {path: path.relative_to(audio) for path in find_audio(audio)}
     if not names:
         raise UserError(f"{audio}: holds no audio files (WAV, FLAC, Ogg, MP3 or AIFF).")
-    return {Segment(name.as_posix(), str(path)): site_of(name) for path, name in names.items()}
+    return {Segment(name.as_posix(), str(path)): _site(name) for path, name in names.items()}
 
 
-def site_of(name: Path) -> str:
+def _site(name: Path) -> str:
     return name.parts[0] if len(name.parts) > 1 else "."
 
 
@@ -100,6 +104,21 @@ def _read_all(paths: Sequence[Path], findings: Findings) -> Iterator[tuple[Path,
                 pass
         else:
             yield path, labels
+
+
+def _with_bare_headers(paths: Sequence[Path], unnamed: set[str]) -> set[str]:
+    """Recordings whose own table is empty but for a header, so that its rows cannot name them."""
+    tables = {
+        file.relative_to(path).with_suffix("").as_posix(): file
+        for path in paths
+        if path.is_dir() and unnamed
+        for file in find_label_files(path)
+    }
+    bare = set()
+    for name, recording in match_names(tables, sorted(unnamed)).items():
+        with suppress(UserError):  # It has been reported.
+            bare |= set() if read_labels(tables[name]).filenames else {recording}
+    return bare
 
 
 def _match(names: list[str], segments: list[Segment]) -> dict[str, str]:

@@ -96,8 +96,8 @@ def split(
             )
         elif len(windows) > count:
             findings.warnings.append(
-                f"With only {count} to split, each recording is cut into {STRETCHES} stretches of "
-                "time, which are dealt out instead. Scores will be higher than on new recordings."
+                f"There are too few recordings to hold any out, so each is cut into {STRETCHES} "
+                "stretches of time, which are split instead. Expect lower scores on new recordings."
             )
         windows = windows.assign(group=stretches(windows))
     return windows["group"].map(deal(windows, labels, shares, seed))

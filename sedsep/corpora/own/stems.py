@@ -9,7 +9,6 @@ from sedsep.audio.files import find_audio
 from sedsep.corpora.clips import Stem, separation_set
 from sedsep.corpora.datadir import SetInfo
 from sedsep.corpora.findings import Findings
-from sedsep.corpora.own.recordings import site_of
 from sedsep.errors import UserError
 
 MIXTURE_NAMES = {"mix", "mixture"}
@@ -32,6 +31,6 @@ def read_stems(folder: Path, findings: Findings) -> tuple[pd.DataFrame, pd.DataF
     assert whole.stems is not None and whole.left_out is not None
     findings.repaired += [f"{each} Its mixture is left out." for each in whole.left_out["detail"]]
     table = whole.clips.rename(columns={"filename": "recording"})
-    sites = [site_of(Path(name)) for name in table["recording"]]
+    sites = [name.partition("/")[0] for name in table["recording"]]
     stems = whole.stems.rename(columns={"filename": "recording"})
     return table.assign(site=sites, kind="separation"), stems

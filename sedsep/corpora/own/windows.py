@@ -22,7 +22,7 @@ def cut_windows(
     is_whole = windows["duration"] <= clip_seconds
     windows = windows.assign(
         filename=windows["recording"].where(
-            is_whole, windows["recording"] + "@" + delays.astype(str)
+            is_whole, windows["recording"] + "@" + delays.map("{:.10g}".format)
         ),
         start=(windows["start"] + delays).round(9),
         duration=(windows["duration"] - delays).clip(upper=clip_seconds).round(9),
