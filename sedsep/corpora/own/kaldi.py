@@ -28,6 +28,8 @@ def read_kaldi(scp: Path) -> list[Segment]:
         segments = list(_read_segments(table, paths, faults))
     else:
         segments = [Segment(*entry) for entry in paths.items()]
+    if not (segments or faults):
+        faults.append(f"{table if paths else scp}: is empty.")
     if faults:
         raise UserError("\n".join(faults))
     return segments
