@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import torch
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
@@ -36,5 +37,9 @@ class TrainingState:
         moments: dict[int, dict[str, Tensor]] = {}
         for key, tensor in below("optimizer", tensors).items():
             index, name = key.split(".")
+            weight = self.optimizer.param_groups[0]["params"][int(index)]
+            if tensor.shape == weight.shape:
+                # Fused Adam takes for granted that moments are laid out as their weight is.
+                tensor = torch.empty_like(weight).copy_(tensor)
             moments.setdefault(int(index), {})[name] = tensor
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})

@@ -25,6 +25,11 @@ class Regression(Task):
         self.model = nn.Sequential(
             nn.Linear(16, 32), nn.BatchNorm1d(32), nn.Dropout(), nn.Linear(32, 1)
         )
+        self.model.insert(
+            0,
+            nn.Sequential(nn.Unflatten(1, (4, 2, 2)), nn.Conv2d(4, 4, 3, padding=1), nn.Flatten()),
+        )
+        self.model.to(memory_format=torch.channels_last)
         self.inputs, self.sampler = torch.randn(50, 16), Sampler(50, 8, [0])
         self.scores, self.breaks_at, self.validated = scores, breaks_at, []
 
@@ -34,7 +39,7 @@ class Regression(Task):
         return {"error": loss * torch.nan if step == self.breaks_at else loss}
 
     def validate(self):
-        self.validated.append(self.model[0].weight.clone())
+        self.validated.append(self.model[1].weight.clone())
         return {"score": self.scores[self.step // 30]}
 
     def result(self):
@@ -66,8 +71,8 @@ def test_a_run_that_is_stopped_often_ends_as_an_unbroken_one(tmp_path, optimizer
 def test_the_best_weights_are_kept(tmp_path):
     task = Regression(scores=(1, 3, 2))
     trainer(task, tmp_path).run()
-    assert torch.equal(task.model[0].weight, task.validated[1])
-    assert not torch.equal(task.model[0].weight, task.validated[2])
+    assert torch.equal(task.model[1].weight, task.validated[1])
+    assert not torch.equal(task.model[1].weight, task.validated[2])
 
 
 def test_patience_ends_training(tmp_path):
