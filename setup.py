@@ -42,6 +42,7 @@ setup(
     extras_require={
         # The official scorers run only with these three pins.
         "reference": ["sed_eval", "psds_eval", "setuptools<82", "pandas<3", "numpy<2.4"],
+        "benchmark": ["asteroid-filterbanks", "huggingface_hub", "threadpoolctl"],
         "scaper": ["scaper>=1.6.5"],
         "test": [
             "hypothesis",
