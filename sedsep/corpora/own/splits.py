@@ -11,7 +11,8 @@ from sedsep.corpora.findings import Findings
 from sedsep.soundscapes.sampling import seeded
 
 SHARES = {"train": 0.7, "test": 0.15, "validation": 0.15}
-LARGEST_HELD_OUT_SHARE = 0.2
+LARGEST_HELD_OUT_SHARE = 0.26
+"""How far a held-out split may grow for the sake of having every class."""
 STRETCHES = 7
 
 
