@@ -2,6 +2,7 @@
 
 import base64
 import io
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -38,6 +39,14 @@ class Gallery:
 
 def data_uri(media_type: str, contents: bytes) -> str:
     return f"data:{media_type};base64,{base64.b64encode(contents).decode()}"
+
+
+def render(figure: Figure, format: str, **options: Any) -> bytes:
+    file = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure.savefig(file, format=format, **options)
+    return file.getvalue()
 
 
 def roc_gallery(note: str, curves: Mapping[str, Mapping[str, Sequence[np.ndarray]]]) -> Gallery:
@@ -97,7 +106,5 @@ def _chart(title: str, across: str) -> tuple[Figure, Axes]:
 
 
 def _svg(figure: Figure) -> str:
-    file = io.BytesIO()
     with matplotlib.rc_context({"svg.fonttype": "none"}):
-        figure.savefig(file, format="svg")
-    return data_uri("image/svg+xml", file.getvalue())
+        return data_uri("image/svg+xml", render(figure, "svg"))

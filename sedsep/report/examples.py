@@ -1,7 +1,6 @@
 """Clips to look at and listen to, small enough to embed in a page."""
 
 import io
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
@@ -12,7 +11,7 @@ import soundfile
 from sedsep.audio.files import resample
 from sedsep.audio.recording import Waveform
 from sedsep.labels.events import EVENT_COLUMNS
-from sedsep.report.charts import data_uri
+from sedsep.report.charts import data_uri, render
 from sedsep.report.spectrogram import plot_events
 
 MOST_SOURCES = 6
@@ -86,8 +85,5 @@ def _picture(recording: Waveform, events: tuple[pd.DataFrame, pd.DataFrame] | No
     else:
         figure = plot_events(recording, pd.DataFrame(columns=EVENT_COLUMNS), [])
         figure.axes[1].set(frame_on=False)
-    file = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(file, format="jpeg", pil_kwargs={"quality": 80, "subsampling": 0})
-    return data_uri("image/jpeg", file.getvalue())
+    picture = render(figure, "jpeg", pil_kwargs={"quality": 80, "subsampling": 0})
+    return data_uri("image/jpeg", picture)

@@ -1,6 +1,5 @@
 """Figure 2 of Turpault et al.: late fusion's scores over p and over q."""
 
-import io
 import itertools
 from collections.abc import Sequence
 
@@ -9,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from sedsep.report import wording
-from sedsep.report.charts import line_style, quieten
+from sedsep.report.charts import line_style, quieten, render
 from sedsep.report.entries import Row
 
 METRICS = ("collar_f1", "psds_2020")
@@ -33,9 +32,7 @@ def plot_sweep(rows: Sequence[Row]) -> bytes:
     legend = figure.legend(keys, ["-"] * len(keys), loc="outside upper left", frameon=False)
     for text, name in zip(legend.get_texts(), systems, strict=True):
         text.set(text=name, parse_math=False, fontsize=9)
-    file = io.BytesIO()
-    figure.savefig(file, format="png")
-    return file.getvalue()
+    return render(figure, "png")
 
 
 def _panel(axes: Axes, rows: Sequence[Row], systems: Sequence[str], key: str) -> None:

@@ -9,6 +9,7 @@ import pandas as pd
 from sedsep.files import atomic, write_json, write_text
 from sedsep.labels.events import EVENT_COLUMNS
 from sedsep.labels.writing import format_events
+from sedsep.progress import progress
 from sedsep.recipes.plan import Plan
 from sedsep.recipes.run import Run
 from sedsep.report.console import format_table
@@ -32,7 +33,7 @@ def report(run: Run) -> None:
         system.choices()
     run.decode([*plan.estimates.values(), *plan.works(Scores)])
     entries = separation_entries(plan) + detection_entries(plan)
-    rows = [entry.row for entry in entries]
+    rows = [entry.row for entry in progress(entries, "Resampling for intervals")]
     print(format_table(rows, plan.headline_set, in_full=bool(run.table)), flush=True)
     document = describe_run(plan, rows)
     texts = {"RESULTS.md": format_markdown(document), **dict(_detection_files(plan, entries))}
