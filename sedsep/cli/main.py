@@ -52,6 +52,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     logging.getLogger("sedsep").setLevel(logging.INFO)
     try:
         return options.run(options) or 0
+    except BrokenPipeError:
+        # The reader, such as `head`, has what it wanted. Python would complain again on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (UserError, OSError) as error:
         print(f"sedsep {options.command}: {error}", file=sys.stderr)
         return 1

@@ -8,18 +8,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
-from sedsep.corpora.datadir import DataSet, Family, Use
-from sedsep.corpora.prepared import Mixed, tables_digest
+from sedsep.corpora.datadir import Use
 from sedsep.errors import UserError
 from sedsep.fusion.integration import Integration
 from sedsep.inference.pipeline import Description, Pipeline
 from sedsep.recipes.run import Run
+from sedsep.recipes.sets import PreparedSets
 from sedsep.recipes.variants import Variant, read_variants
-from sedsep.work.base import SetReference, Work
+from sedsep.work.base import Work
 from sedsep.work.detecting import Inputs, Scores, TrainedDetector, TrainedIntegration
-from sedsep.work.dispatch import locked
 from sedsep.work.separating import Estimates, SourceFeatures, Sources, TrainedSeparator
-from sedsep.work.stores import Audio, Features, Waveforms
+from sedsep.work.stores import Features, Waveforms
 from sedsep.work.training import ModelFile
 from sedsep.work.tuning import Choices, Tuning
 
@@ -48,46 +47,10 @@ class System:
         return self.tuning.choices() if self.tuning else self.untuned
 
 
-class Plan:
+class Plan(PreparedSets):
     def __init__(self, run: Run) -> None:
-        self.run = run
-        with locked(run.data):
-            self.corpus = run.corpus
-            mixed = Mixed.read(run.data)
-            if mixed is None or mixed.made_from != run.mixing_digest:
-                raise UserError(f"{run.data} is not mixed yet, or has changed. Stage 2 mixes it.")
-            signatures = self.corpus.sets | mixed.sets
-            self.sets = {name: DataSet.load(run.data / name) for name in signatures}
+        super().__init__(run)
         self.variants = read_variants(run, self.corpus.origin == "full")
-        samples = round(self.corpus.clip_seconds * self.corpus.sample_rate)
-        self.audio = {
-            name: Audio(
-                data=SetReference(
-                    folder=run.data / name, tables=tables_digest(each), audio=signatures[name]
-                ),
-                sample_rate=self.corpus.sample_rate,
-                samples=samples,
-            )
-            for name, each in self.sets.items()
-        }
-
-    def detection_sets(self, use: Use) -> list[str]:
-        kinds = {"train": ("strong", "weak", "unlabelled"), "validation": ("strong", "weak")}
-        return [name for name in self._sets(use) if self._kind(name) in kinds.get(use, ("strong",))]
-
-    def separation_sets(self, use: Use, family: Family) -> list[str]:
-        separation = [name for name in self._sets(use) if self._kind(name) == "separation"]
-        return [name for name in separation if self.sets[name].info.family == family]
-
-    @property
-    def tuning_set(self) -> str | None:
-        return next(iter(self.detection_sets("tuning")), None)
-
-    @property
-    def headline_set(self) -> str | None:
-        """The test set to quote: if there is one, a set that decided nothing."""
-        tests = self.detection_sets("test")
-        return min(tests, key=lambda name: len(self.sets[name].info.uses), default=None)
 
     @cached_property
     def separators(self) -> dict[str, TrainedSeparator]:
@@ -137,14 +100,6 @@ class Plan:
                 waiting += [each for each in work.inputs() if each.key not in found]
         return [work for work in found.values() if type(work) is kind]
 
-    def _sets(self, use: Use) -> list[str]:
-        return [
-            name for name, each in self.sets.items() if use in each.info.uses and len(each.clips)
-        ]
-
-    def _kind(self, name: str) -> str:
-        return self.sets[name].info.kind
-
     def _waveforms(self, name: str) -> Waveforms:
         return Waveforms(root=self.run.dump / "waveforms", name=name, audio=self.audio[name])
 
@@ -181,11 +136,18 @@ class Plan:
         if self.tuning_set:
             root, part = self.run.exp / "tuning", integration or "detector"
             tuning = Tuning(root=root, name=part, scores=scores[self.tuning_set])
-        if integration:
-            name = f"{variant.name or 'detector'} + {integration} fusion"
-        else:
-            name = "detector" if variant.separator else variant.name or "detector"
+        name = self._system_name(variant, integration)
         return System(name, integration, detector, separator, scores, tuning)
+
+    def _system_name(self, variant: Variant, integration: Integration | None) -> str:
+        if integration:
+            return f"{variant.name or 'detector'} + {integration} fusion"
+        if not variant.separator:
+            return variant.name or "detector"
+        # Rows that differ only in their separator share the detector alone.
+        sharing = [each.name for each in self.variants if each.detector == variant.detector]
+        detectors = sum(each.detector is not None for each in self.variants)
+        return "detector" if len(sharing) == detectors else sharing[0]
 
     def _detector(
         self, variant: Variant, integration: Integration | None, seed: int

@@ -72,7 +72,8 @@ class Run:
     @property
     def mixing_digest(self) -> str:
         """Of all that stage 2 reads."""
-        return digest([each.model_dump(mode="json") for each in (self.corpus, self.recipe)])
+        records = self.corpus, self.recipe
+        return digest([each.model_dump(mode="json", exclude_defaults=True) for each in records])
 
     @cached_property
     def table(self) -> Table | None:

@@ -33,6 +33,8 @@ class Trainer:
     def __init__(
         self, task: Task, config: TrainingConfig, folder: Path, seed: int, device: torch.device
     ) -> None:
+        keep_freed_memory()
+        torch.backends.cudnn.benchmark = True
         self.task, self.config, self.seed, self.device = task.to(device), config, seed, device
         self.folder, self.checkpoint = folder, folder / "checkpoint.safetensors"
         self.steps = config.steps(task.steps_per_epoch)
@@ -47,13 +49,11 @@ class Trainer:
 
     def run(self, should_stop: Callable[[], bool] = lambda: False) -> bool:
         """Leave the best weights in `task.result()`; or save, and return False if told to stop."""
-        keep_freed_memory()
-        torch.backends.cudnn.benchmark = True
         validations = set(np.linspace(0, self.steps, self.config.validations + 1).astype(int))
         saved_at = time.monotonic()
         with Monitor(self.folder, self.state.step, self.steps) as monitor:
             while not self._is_finished():
-                self._step()
+                self.step()
                 validating = self.state.step in validations
                 if not validating and self.state.step % STEPS_BETWEEN_SYNCS:
                     continue
@@ -77,7 +77,7 @@ class Trainer:
         since_best = np.argmax([record["score"] for record in reversed(self.state.history)])
         return bool(since_best >= self.config.patience)
 
-    def _step(self) -> None:
+    def step(self) -> None:
         step, optimizer = self.state.step, self.state.optimizer
         seed_torch(self.device, self.seed, step, distributed.rank())
         with mixed_precision(self.device):

@@ -26,7 +26,7 @@ def locked(folder: Path) -> Iterator[None]:
     try:
         lock.acquire(timeout=1)
     except Timeout:
-        logger.info("Waiting for another run to finish with %s", folder)
+        logger.info("Waiting for the run that holds %s", lock.lock_file)
         lock.acquire()
     try:
         yield
