@@ -30,7 +30,7 @@ COMMENTS = {
     "start_from": "The model to fine-tune, which decides the sample rate and the networks.",
     "recordings": "split_by: recording or site, a site being a folder directly below the audio.",
     "soundbank": "A folder of isolated sounds for each class.",
-    "mixed_sets": "Smaller sets than the template's, for a small soundbank.",
+    "mixed_sets": "Sizes that suit the number of sounds and classes.",
 }
 
 

@@ -21,6 +21,7 @@ MOST_WEAK_SAMPLES = 10 * CLIP_SAMPLES
 LONGEST_USUAL_CLIP = 10.0
 SOUNDS_FOR_FULL_SETS = {"train": 200, "validation": 30, "eval": 30}
 FEWEST_CLIPS = 20
+CLIPS_A_CLASS = 4
 
 
 def choose_rate(paths: Iterable[str], given: int | None) -> int:
@@ -52,13 +53,16 @@ def choose_clip(rate: int, events: Sequence[float], longest: float, weak: Sequen
 
 
 def choose_set_sizes(sets: Mapping[str, MixedSet | None], sounds: pd.DataFrame) -> dict[str, int]:
-    """Fewer clips than the template's where more would only repeat the same few sounds."""
-    counts = sounds.loc[sounds["role"] == "foreground", "split"].value_counts()
-    return {
-        name: min(each.clips, max(FEWEST_CLIPS, round(share * each.clips)))
-        for name, each in sets.items()
-        if each and (share := counts[each.split] / SOUNDS_FOR_FULL_SETS[each.split]) < 1
-    }
+    """The sizes that differ from the template's: fewer clips of few sounds, more of many classes."""
+    targets, sizes = sounds[sounds["role"] == "foreground"], {}
+    for name, each in sets.items():
+        if each:
+            labels = targets["label"][targets["split"] == each.split]
+            share = min(len(labels) / SOUNDS_FOR_FULL_SETS[each.split], 1)
+            needed = 0 if each.family or each.kind != "strong" else CLIPS_A_CLASS * labels.nunique()
+            if (clips := max(FEWEST_CLIPS, round(share * each.clips), needed)) != each.clips:
+                sizes[name] = clips
+    return sizes
 
 
 def _rounded_down(seconds: float) -> float:
