@@ -53,7 +53,7 @@ def choose_clip(rate: int, events: Sequence[float], longest: float, weak: Sequen
 
 
 def choose_set_sizes(sets: Mapping[str, MixedSet | None], sounds: pd.DataFrame) -> dict[str, int]:
-    """The sizes that differ from the template's: fewer clips of few sounds, more of many classes."""
+    """Sizes other than the template's: fewer clips of few sounds, and more of many classes."""
     targets, sizes = sounds[sounds["role"] == "foreground"], {}
     for name, each in sets.items():
         if each:
