@@ -63,10 +63,14 @@ def read_audio(
 ) -> np.ndarray:
     """Read `duration` seconds from `start`, with channels averaged, at `sample_rate`."""
     with open_audio(path) as file:
-        if start:
-            file.seek(min(round(start * file.samplerate), file.frames))
-        wanted = -1 if duration is None else round(duration * file.samplerate)
-        samples = file.read(wanted, dtype="float32", always_2d=True)
+        first = min(round(start * file.samplerate), file.frames)
+        # Start a second early: an MP3 frame borrows bits from earlier ones, and libsndfile lands
+        # milliseconds off when it seeks into the last page of an Ogg file.
+        lead = min(first, file.samplerate) if file.format in ("MP3", "OGG") else 0
+        if first:
+            file.seek(first - lead)
+        wanted = -1 if duration is None else lead + round(duration * file.samplerate)
+        samples = file.read(wanted, dtype="float32", always_2d=True)[lead:]
         return resample(to_mono(samples, str(path)), file.samplerate, sample_rate)
 
 

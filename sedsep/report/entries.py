@@ -14,6 +14,9 @@ from sedsep.scoring.means import MeanOfRuns
 
 Row = dict[str, Any]
 
+# psds_eval needs minutes for each system at a few hundred.
+MAX_CONFIRMED_CLASSES = 30
+
 
 @dataclass(eq=False)
 class Entry:

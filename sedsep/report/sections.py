@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sedsep.report import wording
 from sedsep.report.document import Cell, Section, Table
-from sedsep.report.entries import Row
+from sedsep.report.entries import MAX_CONFIRMED_CLASSES, Row
 
 INTERVALS = "Brackets hold 95% bootstrap intervals over clips."
 
@@ -41,8 +41,8 @@ def _detection(groups: Sequence[Sequence[Row]]) -> Section:
 def _confirmation(rows: Sequence[Row]) -> list[str]:
     if not (checked := [row for row in rows if row.get("confirmation")]):
         return [
-            "The official scorers, sed_eval and psds_eval, did not check these scores: the "
-            "reference extra is not installed."
+            "The official scorers, sed_eval and psds_eval, did not check these scores: that "
+            f"takes the reference extra, and at most {MAX_CONFIRMED_CLASSES} classes."
         ]
     outcome, name = checked[0]["confirmation"], checked[0]["set"]
     if not outcome["official"]:

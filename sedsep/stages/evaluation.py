@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from sedsep.recipes.plan import Plan, System
-from sedsep.report.entries import Entry, Row
+from sedsep.report.entries import MAX_CONFIRMED_CLASSES, Entry, Row
 from sedsep.scoring import official
 from sedsep.scoring.bootstrap import Result
 from sedsep.scoring.detection import evaluate_system
@@ -113,7 +113,8 @@ def make_entry(plan: Plan, system: str, name: str, runs: Sequence[Result], detai
 
 def _confirm(plan: Plan, systems: list[System]) -> dict[tuple[str, str], dict | None]:
     """The official scorers are slow, so they check the headline set only."""
-    if not (plan.headline_set and official.available()):
+    is_small = len(plan.corpus.classes) <= MAX_CONFIRMED_CLASSES
+    if not (plan.headline_set and is_small and official.available()):
         return {}
     name, root = plan.headline_set, plan.run.dump / "confirmations"
     works = {

@@ -17,7 +17,7 @@ from sedsep.report.entries import Row
 from sedsep.report.sections import result_sections
 from sedsep.stages.evaluation import seeds_by_system
 
-PACKAGES = ("sedsep", "torch", "numpy", "scipy", "pandas", "librosa", "soundfile")
+PACKAGES = ("sedsep", "torch", "numpy", "scipy", "pandas", "soxr", "soundfile")
 # run.sh knows its own folder, and takes the launchers from cmd.sh.
 NOT_OPTIONS_OF_RUN_SH = {"recipe_dir", "train_cmd", "cuda_cmd", "decode_cmd"}
 

@@ -1,5 +1,6 @@
 """This process's place among those that torchrun started. Alone, it is rank 0 of 1."""
 
+import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -32,6 +33,9 @@ def process_group(device: torch.device) -> Iterator[None]:
         torch.cuda.set_device(device)
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
     yield
+    # The group's threads must end before Python does, so nothing may still refer to it.
+    dist.barrier()
+    gc.collect()
     dist.destroy_process_group()
 
 

@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+import warnings
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -44,6 +45,8 @@ class Trainer:
             logger.info("Resuming at step %d of %d", self.state.step, self.steps)
         self._compute_losses: nn.Module = task
         if distributed.world_size() > 1:
+            # It objects to the strides of dimensions of size 1, which mean nothing.
+            warnings.filterwarnings("ignore", "Grad strides do not match")
             self._compute_losses = DistributedDataParallel(task)
         self._recent_losses: dict[str, list[Tensor]] = defaultdict(list)
 

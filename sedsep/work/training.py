@@ -72,29 +72,29 @@ class Training(Work):
             stop.unlink(missing_ok=True)
         with _at_warning_signals(stop):
             if is_worker or self.processes * self.nodes == 1:
-                self._train(stop)
+                device = pick_device()
+                with distributed.process_group(device), self._logging(), _memory_explained():
+                    self._train(stop, device)
             else:
                 self._start_workers(stop)
         if not is_worker and stop.exists() and not self.is_done:
             logger.info("Saved %s. The same command goes on from here.", self.folder)
             raise SystemExit(REQUEUE_STATUS)
 
-    def _train(self, stop: Path) -> None:
-        device = pick_device()
-        with distributed.process_group(device), self._logging(), _explained_lack_of_memory():
-            seed_torch(device, self.seed)
-            pipeline = Pipeline(self.description)
-            if self.start_from:
-                self._take_over(Pipeline.load(self.start_from.path), pipeline)
-            task, schedule = self.build_task(pipeline, device)
-            trainer = Trainer(task, schedule, self.folder, self.seed, device)
-            if trainer.run(stop.exists) and distributed.rank() == 0:
-                trained = pipeline.detector or pipeline.separator
-                assert trained is not None
-                trained.load_state_dict(task.result().state_dict())
-                pipeline.save(self.model)
-                write_json(self.folder / "history.json", trainer.state.history)
-                self.mark_done()
+    def _train(self, stop: Path, device: torch.device) -> None:
+        seed_torch(device, self.seed)
+        pipeline = Pipeline(self.description)
+        if self.start_from:
+            self._take_over(Pipeline.load(self.start_from.path), pipeline)
+        task, schedule = self.build_task(pipeline, device)
+        trainer = Trainer(task, schedule, self.folder, self.seed, device)
+        if trainer.run(stop.exists) and distributed.rank() == 0:
+            trained = pipeline.detector or pipeline.separator
+            assert trained is not None
+            trained.load_state_dict(task.result().state_dict())
+            pipeline.save(self.model)
+            write_json(self.folder / "history.json", trainer.state.history)
+            self.mark_done()
 
     def _take_over(self, source: Pipeline, pipeline: Pipeline) -> None:
         part = "detector" if pipeline.detector else "separator"
@@ -148,7 +148,7 @@ def _at_warning_signals(stop: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _explained_lack_of_memory() -> Iterator[None]:
+def _memory_explained() -> Iterator[None]:
     try:
         yield
     except (MemoryError, RuntimeError) as error:

@@ -26,8 +26,15 @@ def test_the_baselines_have_their_published_size(build, name, frames):
 @pytest.mark.parametrize(
     ("name", "millions"),
     {
-        **{"ms_k3": 1.2, "ms_k35": 3.0, "ms_k357": 5.7, "ms_k35_cs2": 3.0, "ms_k35_cs4": 3.0},
-        **{"ms_k35_sa11": 3.2, "ms_k35_sa12": 5.5, "ms_k35_sa21": 1.9, "ms_k35_sa22": 3.3},
+        "ms_k3": 1.2,
+        "ms_k35": 3.0,
+        "ms_k357": 5.7,
+        "ms_k35_cs2": 3.0,
+        "ms_k35_cs4": 3.0,
+        "ms_k35_sa11": 3.2,
+        "ms_k35_sa12": 5.5,
+        "ms_k35_sa21": 1.9,
+        "ms_k35_sa22": 3.3,
         "ms_k35_sa22_cs4": 3.3,
     }.items(),
 )

@@ -46,7 +46,10 @@ def test_slivers_and_empty_scraps_go_but_short_events_stay():
 @pytest.mark.parametrize("rate", [16000, 44100])
 def test_a_window_of_a_compressed_file_is_that_part_of_the_whole(tmp_path, suffix, rate):
     path = tmp_path / f"a.{suffix}"
-    soundfile.write(path, np.random.default_rng(0).uniform(-0.2, 0.2, 6 * rate), rate)
+    noise = np.random.default_rng(0).uniform(-0.2, 0.2, 6 * rate)
+    # Low bit rates and changing levels make MP3 frames depend most on earlier ones.
+    noise *= np.sin(np.arange(len(noise)) / 3000) ** 8
+    soundfile.write(path, noise, rate, compression_level=0.9)
     whole = read_audio(path, rate)
     for start in (0.8, 2.4, 4.8):
         expected = whole[round(start * rate) :][: round(0.8 * rate)]

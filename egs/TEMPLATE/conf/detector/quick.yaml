@@ -7,13 +7,14 @@ encoder:
   pooling: [[1, 2], [2, 2], [1, 1], [1, 2], [1, 2]]
 head: {rnn: lstm, hidden: 96, layers: 1, dropout: 0.2, pooling: linear_softmax}
 batch: {strong: 12, weak: 2, unlabelled: 2}
+weak_weight: 0.1
 augmentation: {overlay: 0.3, time_shift: true, filter_db: 6, frequency_mask: 0.15}
 teacher: {decay: 0.99, consistency: 1, ramp: 0.5}
 keep: teacher
 select_by: [psds_2020, psds1, collar_f1]
 training:
   epochs: 12
-  min_steps: 400
+  min_steps: 600
   max_steps: 3000
   validations: 4
   optimizer: muon

@@ -1,0 +1,28 @@
+"""Timing one side of a benchmark."""
+
+import time
+from collections.abc import Callable
+from statistics import median
+from typing import NamedTuple
+
+import torch
+
+MIN_RUNS, MIN_SECONDS = 3, 5
+
+
+class Timing(NamedTuple):
+    seconds: float
+    warm_up: float = 0.0
+    """How much longer the first call took."""
+
+
+def timed(work: Callable[[], object]) -> Timing:
+    """The median of several calls, after a first one."""
+    times = []
+    while len(times) <= MIN_RUNS or sum(times[1:]) < MIN_SECONDS:
+        start = time.perf_counter()
+        work()
+        if torch.cuda.is_available():
+            torch.cuda.synchronize()
+        times.append(time.perf_counter() - start)
+    return Timing(median(times[1:]), max(times[0] - median(times[1:]), 0))
