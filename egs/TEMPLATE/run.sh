@@ -8,7 +8,7 @@ help_message="Usage: ./run.sh [--option value]...
   --stage N, --stop-stage N   first and last stage to run, from 0 to 10
   --corpus mini|full          generated on the spot (default), or official and rooted in db.sh
   --soundbank DIR             mix the sets from a folder of isolated sounds instead
-  --preset quick|paper|best   default: quick, or paper with --corpus full
+  --preset quick|paper        default: quick, or paper with --corpus full
   --detector-config FILE      a YAML file from conf/ in place of the preset's
   --detector-args 'KEY=VALUE' single keys of it, such as 'training.epochs=3'
   --separator-config FILE, --separator-args 'KEY=VALUE'

@@ -16,7 +16,7 @@ class Options(Config):
     )
     soundbank: Path | None = Field(None, description="mix the sets from these isolated sounds")
     preset: Literal["quick", "paper", "best"] | None = Field(
-        None, description="quick (the default), paper (the default of the full corpus) or best"
+        None, description="quick (the default) or paper (the default of the full corpus)"
     )
     detector_config: str | None = Field(None, description="a YAML file in place of the preset's")
     separator_config: str | None = Field(None, description="a YAML file in place of the preset's")

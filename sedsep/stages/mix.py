@@ -106,8 +106,8 @@ def _pair(run: Run, sets: list[DataSet]) -> list[DataSet]:
         mixtures = [each for each in of_split if each.info.family == "dry"]
         if not scenes or not mixtures:
             raise UserError(
-                f"a separator with `data: paired` needs dry mixtures and soundscapes with stems, in "
-                f"sets named *_{split}. Of DESED, only `desed_synthetic: 2020` has stems."
+                "a separator with `data: paired` needs dry mixtures and soundscapes with stems, "
+                f"in sets named *_{split}. Of DESED, only `desed_synthetic: 2020` has stems."
             )
         clips, seed = len(mixtures[0].clips), run.recipe.seed
         paired.append(

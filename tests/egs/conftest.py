@@ -27,7 +27,8 @@ mixed_sets:
   dry_validation: {kind: separation, family: dry, uses: [validation], split: validation, clips: 5}
   dry_eval: {kind: separation, family: dry, uses: [test], split: eval, clips: 6}
   stems_train: {kind: strong, family: paired, uses: [], split: train, clips: 8, stems: true}
-  stems_validation: {kind: strong, family: paired, uses: [], split: validation, clips: 5, stems: true}
+  stems_validation: {kind: strong, family: paired, uses: [], split: validation, clips: 5,
+    stems: true}
 """,
     "detector/quick.yaml": """
 features: {window: 256, hop: 256, mels: 16}

@@ -133,7 +133,7 @@ def test_one_class_without_a_tuning_set_or_its_audio(tmp_path, caplog):
     recipe = make_recipe(tmp_path, CLASSES[:1], ["detection"], ["train", "eval"])
     rows, results, page = run_stages(recipe)
     assert [row["tuned_on"] for row in rows] == [None]
-    assert "There is no tuning set" in results and "extra is not installed" in results
+    assert "There is no tuning set" in results and "takes the reference extra" in results
     assert page.count("<audio") == 4
 
     for path in list((recipe / "data").rglob("*.wav")) + list((recipe / "data").rglob("*.flac")):
