@@ -37,6 +37,8 @@ class Corpus(_Record):
     sample_rate: int
     clip_seconds: float
     soundbank: Path | None = None
+    settings: str = ""
+    """A digest of the recipe's keys that stages 0 and 1 read."""
     contents: str = ""
     """A digest of the sets' or the soundbank's tables and files."""
 

@@ -37,7 +37,10 @@ class Head(nn.Module):
         self.attend = nn.Linear(2 * config.hidden, classes) if attends else None
 
     def forward(self, encoded: Tensor) -> Prediction:
-        hidden = self.dropout(self.rnn(encoded)[0].float())
+        # Under autocast cuDNN runs an RNN in float16, in which its small gradients vanish.
+        with torch.autocast("cuda", enabled=False):
+            hidden = self.rnn(encoded if encoded.is_cpu else encoded.float())[0]
+        hidden = self.dropout(hidden.float())
         # bfloat16 has too few digits to tell confident scores apart.
         with torch.autocast(hidden.device.type, enabled=False):
             frames = self.classify(hidden).sigmoid()

@@ -13,6 +13,7 @@ from sedsep.detection.clips import FeatureSet, by_kind
 from sedsep.detection.detector import Detector
 from sedsep.detection.head import Prediction
 from sedsep.detection.validation import Validation
+from sedsep.errors import UserError
 from sedsep.training import distributed
 from sedsep.training.batches import Sampler
 from sedsep.training.devices import to_device
@@ -38,6 +39,8 @@ class MeanTeacher(Task):
             kind: Sampler(len(clips), sizes[kind], [seed, stream])
             for stream, (kind, clips) in enumerate(self.clips.items())
         }
+        if sum(sampler.own_size for sampler in self.samplers.values()) < 2:
+            raise UserError("batch normalisation needs two clips in each process. Raise `batch`.")
         self.steps_per_epoch = min(sampler.steps_per_pass for sampler in self.samplers.values())
         self.validation = Validation(validation, detector, device)
         detector.scaler.fit(

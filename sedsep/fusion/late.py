@@ -13,14 +13,12 @@ class LateFusion(Config):
     """Pools the sources: their mean at 1, towards their maximum as it grows."""
     q: PositiveFloat = 1.0
     """Pools the mixture with the pooled sources."""
-    source_weight: float = Field(default=0.5, ge=0, le=1)
-    """The sources' share in that pool. At 0 the detector stands alone."""
+    source_weight: float = Field(default=0.5, gt=0, lt=1)
+    """The sources' share in that pool."""
 
     def fuse(self, scores: np.ndarray) -> np.ndarray:
         """`[clip, signal, frame, class]`, with the mixture first, to `[clip, frame, class]`."""
         mixture, sources = scores[:, 0], scores[:, 1:]
-        if not self.source_weight:
-            return mixture
         pooled = power_mean(sources, self.p, np.full(sources.shape[1], 1 / sources.shape[1]))
         shares = np.array([1 - self.source_weight, self.source_weight])
         return power_mean(np.stack([mixture, pooled], axis=1), self.q, shares)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import PositiveFloat, PositiveInt, model_validator
 from torch import Tensor, nn
 
 from sedsep.config import Config, validate
@@ -35,6 +35,17 @@ class Description(Config):
     late_fusion: LateFusion | None = None
     postprocessing: PostProcessing | None = None
     """Without it, the papers' untuned protocol."""
+
+    @model_validator(mode="after")
+    def _holds_a_frame(self) -> "Description":
+        if self.detector:
+            features, pooling = self.detector.features, self.detector.encoder.time_pooling
+            if self.clip_samples < (least := max(features.window, features.hop * pooling)):
+                raise ValueError(
+                    f"a clip has {self.clip_samples} samples, and the detector needs {least} for "
+                    "a frame. Raise clip_seconds, or lower features.window and features.hop"
+                )
+        return self
 
     @property
     def clip_samples(self) -> int:
@@ -93,7 +104,7 @@ class Pipeline(nn.Module):
         assert self.detector is not None
         signals = clips.unsqueeze(1)
         late = self.description.late_fusion
-        if self.separator and (late is None or late.source_weight):
+        if self.separator:
             signals = torch.cat([signals, self.separate(clips)[:, self.separator.slots.kept]], 1)
         scores = self.signal_scores(self.detector.front_end(signals))
         return late.fuse(scores) if late else scores[:, 0]

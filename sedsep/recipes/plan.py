@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
 
+from sedsep.config import validate
 from sedsep.corpora.datadir import Use
 from sedsep.errors import UserError
 from sedsep.fusion.integration import Integration
@@ -15,6 +16,7 @@ from sedsep.inference.pipeline import Description, Pipeline
 from sedsep.recipes.run import Run
 from sedsep.recipes.sets import PreparedSets
 from sedsep.recipes.variants import Variant, read_variants
+from sedsep.training.devices import forced_precision
 from sedsep.work.base import Work
 from sedsep.work.detecting import Inputs, Scores, TrainedDetector, TrainedIntegration
 from sedsep.work.separating import Estimates, SourceFeatures, Sources, TrainedSeparator
@@ -181,7 +183,7 @@ class Plan(PreparedSets):
 
     def _description(self, **parts: Any) -> Description:
         shared = self.corpus.model_dump(include={"classes", "sample_rate", "clip_seconds"})
-        return Description(corpus=self.corpus.name, **shared, **parts)
+        return validate(Description, {"corpus": self.corpus.name} | shared | parts, "configuration")
 
     def _training(self, part: str, file: str, seed: int) -> dict[str, Any]:
         options = self.run.options
@@ -189,17 +191,20 @@ class Plan(PreparedSets):
             "root": self.run.exp,
             "name": f"{part}_{options.tag or file}",
             "seed": seed,
-            "processes": self.run.gpus or options.nproc,
+            "processes": self.run.processes,
             "nodes": options.num_nodes,
-            "start_from": self._start_from,
+            "precision": forced_precision(),
+            "start_from": self._starts.get("separator" if part == "separator" else "detector"),
         }
 
     @cached_property
-    def _start_from(self) -> ModelFile | None:
+    def _starts(self) -> dict[str, ModelFile]:
+        """The file of `--start-from`, for each part that it holds."""
         if not (path := self.run.options.start_from):
-            return None
-        if (rate := Pipeline.load(path).description.sample_rate) != self.corpus.sample_rate:
+            return {}
+        theirs = Pipeline.load(path).description
+        if (rate := theirs.sample_rate) != self.corpus.sample_rate:
             raise UserError(f"{path} is for {rate} Hz. Set that sample_rate in conf/recipe.yaml.")
-        return ModelFile(
-            path=path.absolute(), contents=hashlib.sha256(path.read_bytes()).hexdigest()
-        )
+        contents = hashlib.sha256(path.read_bytes()).hexdigest()
+        file = ModelFile(path=path.absolute(), contents=contents)
+        return {part: file for part in ("detector", "separator") if getattr(theirs, part)}

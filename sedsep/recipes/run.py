@@ -36,8 +36,16 @@ class Run:
             self.options = options.model_copy(update={"start_from": model})
         self.workdir = (options.workdir or self.recipe_dir).absolute()
         self.data, self.dump, self.exp = (self.workdir / name for name in ("data", "dump", "exp"))
+        if start := self.options.start_from:
+            self._check_start(start)
         if options.ngpu == 0:
             os.environ["CUDA_VISIBLE_DEVICES"] = ""
+
+    def _check_start(self, model: Path) -> None:
+        if self.options.table:
+            raise UserError("--start-from decides the networks, so it does not go with --table.")
+        if model.resolve().parent in [(each / "models").resolve() for each in self.result_folders]:
+            raise UserError(f"{model}: stage 10 would replace it. Start from a copy of it.")
 
     @cached_property
     def source(self) -> tuple[Origin, Path | None]:
@@ -64,10 +72,14 @@ class Run:
                 f"{self.data} holds the corpus '{corpus.name}', which is not the one asked for. "
                 "Run from stage 0, or use another --workdir."
             )
-        shape = self.recipe.sample_rate, self.recipe.clip_seconds
-        if corpus.origin != "mini" and (corpus.sample_rate, corpus.clip_seconds) != shape:
-            raise UserError("conf/recipe.yaml has changed since stage 1. Run from --stage 1.")
+        if corpus.settings != self.preparing_digest:
+            raise UserError("conf/recipe.yaml has changed since stage 1. Run from --stage 0.")
         return corpus
+
+    @property
+    def preparing_digest(self) -> str:
+        later = {"mixed_sets", "fuss_remixes", "start_from"}
+        return digest(self.recipe.model_dump(mode="json", exclude=later, exclude_defaults=True))
 
     @property
     def mixing_digest(self) -> str:
@@ -114,6 +126,11 @@ class Run:
         if asked and asked > here:
             raise UserError(f"--ngpu {asked}: this machine has {here} usable GPUs.")
         return min(here, 1) if asked is None else asked
+
+    @property
+    def processes(self) -> int:
+        """That train on each node."""
+        return self.gpus or self.options.nproc
 
     @property
     def jobs(self) -> int:

@@ -1,6 +1,9 @@
 """Which detectors and separators a run compares: one of each, or the rows of a table."""
 
+import logging
+import math
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
 from sedsep.config import load_config, validate
@@ -12,6 +15,8 @@ from sedsep.inference.pipeline import Pipeline
 from sedsep.recipes.config import Row
 from sedsep.recipes.run import Run
 from sedsep.separation.config import SeparatorConfig
+
+logger = logging.getLogger(__name__)
 
 M = TypeVar("M", DetectorConfig, SeparatorConfig)
 
@@ -57,7 +62,8 @@ def _variant(run: Run, name: str, row: Row) -> Variant:
         path = run.find_config(part, written)
         files[part] = path.stem
         config = load_config(kind, path, getattr(run.options, f"{part}_args"))
-        return _with_architecture_of_start(run, config, part)
+        config = _with_architecture_of_start(run, config, part)
+        return _with_shareable_batch(config, run.processes * run.options.num_nodes, path)
 
     detector, separator = read(DetectorConfig, "detector"), read(SeparatorConfig, "separator")
     tests = (run.table and run.table.separation_tests) or ((separator.data,) if separator else ())
@@ -73,6 +79,17 @@ def _with_architecture_of_start(run: Run, config: M, part: str) -> M:
         return config
     shape = {key: getattr(theirs, key) for key in ARCHITECTURE[part]}
     return validate(type(config), dict(config) | shape, str(path))
+
+
+def _with_shareable_batch(config: M, processes: int, path: Path) -> M:
+    """The least multiple of the batch that gives every process each kind of clip, in its ratio."""
+    sizes = config.batch.model_dump(include={"strong", "weak", "unlabelled", "clips"})
+    factor = processes // math.gcd(processes, *sizes.values())
+    if factor == 1:
+        return config
+    logger.info("%s: batches are %d times as large, to suit %d processes", path, factor, processes)
+    batch = config.batch.model_copy(update={key: factor * size for key, size in sizes.items()})
+    return config.model_copy(update={"batch": batch})
 
 
 def families(variants: list[Variant]) -> set[Family]:

@@ -85,8 +85,6 @@ def verdicts(rows: Sequence[Row], headline_set: str | None) -> list[str]:
 
 
 def _verdict(row: Row, before_interval: str = "") -> str:
-    if (fusions := row.get("late_fusion")) and not any(f["source_weight"] for f in fusions):
-        return "No: tuning chose to leave the separated sources out."
     if not (gap := row["difference"].get("collar_f1")):
         return "There are too few labelled clips to tell."
     answer = "Yes" if gap["low"] > 0 else "No, it hurt" if gap["high"] < 0 else "Not clearly"

@@ -26,6 +26,7 @@ class Stft(nn.Module):
     """With a square-root Hann window each way, so that `inverse` undoes `forward` exactly."""
 
     window: Tensor
+    synthesis_gains: Tensor
 
     def __init__(self, config: StftConfig) -> None:
         super().__init__()
@@ -33,6 +34,10 @@ class Stft(nn.Module):
         self.margin = config.window - config.hop
         self.bins = config.window // 2 + 1
         self.register_buffer("window", torch.hann_window(config.window).sqrt(), persistent=False)
+        # Every bin but 0 Hz and Nyquist stands for itself and its mirror image.
+        counts = torch.where(2 * torch.arange(self.bins) % config.window == 0, 1.0, 2.0)
+        gains = counts * 2 / self.overlap / config.window
+        self.register_buffer("synthesis_gains", gains, persistent=False)
 
     def forward(self, waveforms: Tensor) -> Tensor:
         """`[..., sample]` to complex `[..., frame, bin]`."""
@@ -75,9 +80,5 @@ class _MaskedInverse(torch.autograd.Function):
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         (spectra,), stft = ctx.saved_tensors, ctx.stft
-        size = len(stft.window)
-        # Every bin but 0 Hz and Nyquist stands for itself and its mirror image.
-        counts = torch.full_like(stft.window[: stft.bins], 2)
-        counts[0], counts[-1] = 1, 1 + size % 2
-        weighted = (spectra * (counts * (2 / stft.overlap / size))).conj().resolve_conj()
+        weighted = (spectra * stft.synthesis_gains).conj().resolve_conj()
         return stft(gradient).mul_(weighted.unsqueeze(1)).real.contiguous(), None, None, None

@@ -21,7 +21,8 @@ PAIRED_USES: dict[Use, tuple[Use, ...]] = {
 
 
 def mix(run: Run) -> None:
-    corpus = run.corpus
+    with locked(run.data):
+        corpus = run.corpus
     wanted = families(read_variants(run, corpus.origin == "full"))
     made: list[DataSet] = []
     if corpus.origin == "soundbank":

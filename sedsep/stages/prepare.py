@@ -54,6 +54,7 @@ def prepare(run: Run) -> None:
             sample_rate=shape[0],
             clip_seconds=shape[1],
             soundbank=soundbank,
+            settings=run.preparing_digest,
             contents=contents or digest([tables_digest(each) for each in sets]),
             sets=_replace_sets(sets, name, run.data),
         )

@@ -18,19 +18,19 @@ RESIDENT_BYTES_ON_CPU = 2**29
 class Sampler:
     """Shuffled passes over `clips`. A batch follows from the step alone, so resuming is exact.
 
-    Ranks share a batch evenly, and its size is rounded up to let them.
+    Ranks share a batch evenly, so their number must divide its size.
     """
 
     def __init__(self, clips: int, batch: int, seed: Sequence[int]) -> None:
         self.clips, self.seed = clips, tuple(seed)
-        self.own_size = math.ceil(batch / distributed.world_size())
+        self.own_size, left_over = divmod(batch, distributed.world_size())
+        assert not left_over
         self.steps_per_pass = max(clips // batch, 1)
 
     def batch(self, step: int) -> np.ndarray:
         first = (step * distributed.world_size() + distributed.rank()) * self.own_size
         # A pass ends with its last whole batch, or a batch that spans two could repeat a clip.
-        size = self.own_size * distributed.world_size()
-        length = self.clips // size * size or self.clips
+        length = min(self.steps_per_pass * self.own_size * distributed.world_size(), self.clips)
         places = (divmod(index, length) for index in range(first, first + self.own_size))
         return np.array([_order(self.clips, (*self.seed, turn))[at] for turn, at in places])
 

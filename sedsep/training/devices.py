@@ -9,6 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sedsep.errors import UserError
+
 
 def pick_device() -> torch.device:
     if torch.cuda.is_available():
@@ -16,10 +18,17 @@ def pick_device() -> torch.device:
     return torch.device("cpu")
 
 
+def forced_precision() -> str | None:
+    precision = os.environ.get("SEDSEP_PRECISION") or None
+    if precision not in (None, "float32"):
+        raise UserError(f"SEDSEP_PRECISION is '{precision}'. Set it to float32, or unset it.")
+    return precision
+
+
 @cache
 def has_bfloat16(device: torch.device) -> bool:
     """Whether the hardware computes in bfloat16. Emulating it is slower than float32."""
-    if os.environ.get("SEDSEP_PRECISION") == "float32":
+    if forced_precision():
         return False
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)

@@ -41,8 +41,9 @@ class Training(Work):
     description: Description
     seed: int
     processes: int = 1
-    """On each of `nodes`. They share each batch, so the experiment is the same with any number."""
+    """On each of `nodes`. They share each batch, so their number can change between starts."""
     nodes: int = 1
+    precision: str | None = None
     start_from: ModelFile | None = None
 
     @property
@@ -99,8 +100,7 @@ class Training(Work):
     def _take_over(self, source: Pipeline, pipeline: Pipeline) -> None:
         part = "detector" if pipeline.detector else "separator"
         classes = source.description.classes, self.description.classes
-        if getattr(source, part):
-            copy_weights(getattr(source, part), getattr(pipeline, part), *classes)
+        copy_weights(getattr(source, part), getattr(pipeline, part), *classes)
 
     def _start_workers(self, stop: Path) -> None:
         command = [sys.executable, "-m", "torch.distributed.run"]

@@ -62,10 +62,9 @@ class ScoredSet:
         scores = self.frame_scores(choices.late_fusion)
         return evaluate_system(self.reference, scores, choices.postprocessing)
 
-    def rated(self, choices: Choices) -> Choices:
-        metrics = self.evaluate(choices).metrics
-        objective = np.mean([metrics.get(key, 0) for key in OBJECTIVE])
-        return choices.model_copy(update={"objective": float(objective)})
+    def rate(self, postprocessing: PostProcessing, late_fusion: LateFusion | None) -> float:
+        result = self.evaluate(Choices(postprocessing=postprocessing, late_fusion=late_fusion))
+        return float(np.mean([result.metrics.get(key, 0) for key in OBJECTIVE]))
 
 
 class Tuning(Work):
@@ -78,19 +77,15 @@ class Tuning(Work):
     def run(self, job: int, jobs: int) -> None:
         scored = ScoredSet(self.scores)
         _, signals, _, classes = scored.values.shape
-        untuned = Choices.untuned(classes, is_late=signals > 1)
-        finalists = [untuned.late_fusion]
-        if untuned.late_fusion:
+        untuned, fusion = PostProcessing.untuned(classes), None
+        if signals > 1:
             grid = itertools.product(EXPONENTS, EXPONENTS, SOURCE_WEIGHTS)
             fusions = (LateFusion(p=p, q=q, source_weight=weight) for p, q, weight in grid)
-            rated = (scored.rated(untuned.model_copy(update={"late_fusion": f})) for f in fusions)
-            # The detector alone stays in the running, so fusion is never chosen where it hurts.
-            finalists = [max(rated, key=_objective).late_fusion, LateFusion(source_weight=0)]
-        tuned = (
-            Choices(postprocessing=tune(scored.reference, scored.frame_scores(f)), late_fusion=f)
-            for f in finalists
+            fusion = max(fusions, key=lambda each: scored.rate(untuned, each))
+        tuned = tune(scored.reference, scored.frame_scores(fusion))
+        best = Choices(
+            postprocessing=tuned, late_fusion=fusion, objective=scored.rate(tuned, fusion)
         )
-        best = max(map(scored.rated, tuned), key=_objective)
         write_json(self.folder / "choices.json", best.model_dump(mode="json"))
 
     def choices(self) -> Choices:
@@ -113,7 +108,3 @@ class Confirmation(Work):
 
     def outcome(self) -> dict | None:
         return read_json(self.folder / "confirmation.json")
-
-
-def _objective(choices: Choices) -> float:
-    return choices.objective

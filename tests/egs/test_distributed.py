@@ -9,6 +9,10 @@ from pathlib import Path
 
 import pytest
 
+from sedsep.recipes.options import Options
+from sedsep.recipes.run import Run
+from sedsep.recipes.variants import read_variants
+
 LONG = "training.epochs=150 training.validations=30"
 
 
@@ -38,6 +42,14 @@ def test_ranks_get_their_own_clips_and_end_with_one_teacher(finished, tmp_path):
     assert sorted(first["validated"] + second["validated"]) == list(range(11))
     assert first["teacher"] == second["teacher"]
     assert first["scores"] == second["scores"] == pytest.approx(first["alone"])
+
+
+def test_a_batch_that_does_not_divide_keeps_its_ratio(repository, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    run = Run(Options(recipe_dir=repository / "egs/desed_fuss", preset="paper", ngpu=0, nproc=2))
+    (variant,) = read_variants(run, is_full=False)
+    assert variant.detector.batch.model_dump() == {"strong": 6, "weak": 6, "unlabelled": 12}
+    assert variant.separator.batch.clips == 6
 
 
 def test_separator_detector_and_fusion_train_in_two_processes(recipe):

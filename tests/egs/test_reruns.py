@@ -5,6 +5,7 @@ import random
 import shutil
 import signal
 import time
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -72,6 +73,25 @@ def test_a_changed_configuration_is_a_new_experiment(finished, tmp_path):
     after = experiments(recipe, "detector")
     assert len(after) == 2
     assert before.items() < after.items()
+
+
+def test_a_changed_recipe_names_the_first_stage_that_reads_the_key(finished, tmp_path):
+    folder = shutil.copytree(finished.folder, tmp_path / "recipe")
+    recipe = replace(finished.copied_to(tmp_path / "work"), folder=folder)
+    path = folder / "conf/recipe.yaml"
+    path.write_text(path.read_text().replace("clips: 16", "clips: 17"))
+    assert "Stage 2 mixes it" in recipe.stage(6, status=1)
+    path.write_text(path.read_text() + "seed: 1")
+    assert "Run from --stage 0" in recipe.stage(2, status=1)
+
+
+def test_fine_tuning_a_detector_keeps_the_separator_and_its_own_start(finished, tmp_path):
+    recipe = finished.copied_to(tmp_path / "work")
+    packed = recipe.workdir / "exp/models/detector.safetensors"
+    assert "would replace it" in recipe.run("--start-from", packed, status=1)
+    start = "--start-from", shutil.copy(packed, tmp_path)
+    assert "Already done" in recipe.stage(4, *start)
+    assert "and 3 classes" in recipe.stage(6, *start)
 
 
 def test_a_new_sound_is_noticed(finished, tmp_path):

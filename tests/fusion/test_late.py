@@ -20,5 +20,6 @@ def test_small_scores_survive_large_exponents():
     assert not fusion.fuse(SCORES * 0).any()
 
 
-def test_without_weight_the_sources_change_nothing():
-    np.testing.assert_array_equal(LateFusion(source_weight=0).fuse(SCORES), SCORES[:, 0])
+def test_the_sources_count_by_their_weight():
+    expected = 0.8 * SCORES[:, 0] + 0.2 * SCORES[:, 1:].mean(1)
+    np.testing.assert_allclose(LateFusion(source_weight=0.2).fuse(SCORES), expected, rtol=1e-5)

@@ -50,11 +50,6 @@ def test_the_verdict_follows_the_paired_interval(gain, answer):
     assert line.startswith(f"Did separation help? {answer}")
 
 
-def test_the_verdict_says_when_tuning_dropped_the_sources():
-    (line,) = verdicts(rows(0, late_fusion=[{"source_weight": 0}]), "eval")
-    assert "tuning chose" in line
-
-
 def test_long_names_and_incomplete_sets_fit_100_columns():
     text = format_table(rows(0.1, "a long name " * 12, expected=1168), "eval", in_full=False)
     assert max(map(len, text.splitlines())) <= 100
