@@ -45,8 +45,15 @@ def stored(folder: Path, rows: torch.Tensor) -> Store:
     return Store(folder)
 
 
+def batch_size(name: str) -> int:
+    """At 48 clips the plain multi-scale step fills 24 GB, and would be timed waiting for memory."""
+    return 24 if name != "dcase2021" and DEVICE.type == "cpu" else 48
+
+
 def train_detector(folder: Path, name: str):
-    detector = pipeline("detector", name).detector
+    part = batch_size(name) // 4
+    batch = f"batch.strong={part} batch.weak={part} batch.unlabelled={2 * part}"
+    detector = pipeline("detector", name, batch).detector
     store = stored(folder, detector.front_end(noise(48, 1)))
     durations = dict.fromkeys(map(str, range(48)), SECONDS)
     labels = pd.DataFrame(
@@ -60,7 +67,7 @@ def train_detector(folder: Path, name: str):
 
 
 def plain_train_detector(folder: Path, name: str):
-    return plain.mean_teacher_step(noise(48).to(DEVICE), multiscale=name != "dcase2021")
+    return plain.mean_teacher_step(noise(batch_size(name)).to(DEVICE), multiscale=name != "dcase2021")
 
 
 def train_separator(folder: Path, batch: int):

@@ -112,19 +112,20 @@ class Crnn(nn.Module):
 
 
 def mean_teacher_step(audio, multiscale):
-    """A function that trains one step on `audio`: 12 strong, 12 weak and 24 unlabelled clips."""
+    """A function that trains one step on `audio`: strong, weak and unlabelled clips, 1:1:2."""
     student = Crnn(multiscale).to(audio.device)
     teacher = copy.deepcopy(student).requires_grad_(False)
     optimizer = torch.optim.Adam(student.parameters())
-    strong = (torch.rand(12, 156, CLASSES, device=audio.device) > 0.9).float()
+    part = len(audio) // 4
+    strong = (torch.rand(part, 156, CLASSES, device=audio.device) > 0.9).float()
 
     def step():
         mels = student.mels(audio)
         frames, clips = student(mels)
         with torch.no_grad():
             taught_frames, taught_clips = teacher(mels)
-        loss = F.binary_cross_entropy(frames[:12], strong)
-        loss = loss + F.binary_cross_entropy(clips[12:24], strong.amax(1))
+        loss = F.binary_cross_entropy(frames[:part], strong)
+        loss = loss + F.binary_cross_entropy(clips[part : 2 * part], strong.amax(1))
         loss = loss + 2 * (F.mse_loss(frames, taught_frames) + F.mse_loss(clips, taught_clips))
         optimizer.zero_grad()
         loss.backward()
