@@ -37,10 +37,7 @@ class Head(nn.Module):
         self.attend = nn.Linear(2 * config.hidden, classes) if attends else None
 
     def forward(self, encoded: Tensor) -> Prediction:
-        # Under autocast cuDNN runs an RNN in float16, in which its small gradients vanish.
-        with torch.autocast("cuda", enabled=False):
-            hidden = self.rnn(encoded if encoded.is_cpu else encoded.float())[0]
-        hidden = self.dropout(hidden.float())
+        hidden = self.dropout(self._recur(encoded).float())
         # bfloat16 has too few digits to tell confident scores apart.
         with torch.autocast(hidden.device.type, enabled=False):
             frames = self.classify(hidden).sigmoid()
@@ -48,3 +45,12 @@ class Head(nn.Module):
             weights = frames if self.attend is None else self.attend(hidden).softmax(-1)
             weights = weights.clamp_min(1e-7)
             return Prediction(frames, (frames * weights).sum(1) / weights.sum(1))
+
+    def _recur(self, encoded: Tensor) -> Tensor:
+        if encoded.is_cpu and isinstance(self.rnn, nn.LSTM):
+            return self.rnn(encoded)[0]
+        # Under autocast cuDNN would use float16, in which an RNN's small gradients vanish, and a
+        # CPU's GRU would be slower. It is quickest on input that lies in memory frame by frame.
+        by_frame = encoded.transpose(0, 1).float().contiguous().transpose(0, 1)
+        with torch.autocast(encoded.device.type, enabled=False):
+            return self.rnn(by_frame)[0]

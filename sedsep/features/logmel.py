@@ -11,6 +11,7 @@ from sedsep.config import Config
 from sedsep.errors import UserError
 
 SILENCE_DB = -200.0
+BLOCK_MELS = 16
 
 
 class LogMelConfig(Config):
@@ -35,6 +36,11 @@ class LogMel(nn.Module):
         self.hop = config.hop
         window = torch.hamming_window(config.window, periodic=False)
         filters = torch.from_numpy(mel_filters(config, sample_rate)).float()
+        self.blocks = []
+        for first in range(0, config.mels, BLOCK_MELS):
+            mels = slice(first, first + BLOCK_MELS)
+            bins = filters[:, mels].any(1).nonzero().flatten().tolist() or [0]
+            self.blocks.append((slice(bins[0], bins[-1] + 1), mels))
         self.register_buffer("window", window, persistent=False)
         self.register_buffer("filters", filters, persistent=False)
 
@@ -43,9 +49,14 @@ class LogMel(nn.Module):
         # A CPU is quickest on one spectrogram at a time, which stays in its cache.
         parts = signals.split(1) if signals.is_cpu else [signals]
         with torch.autocast(signals.device.type, enabled=False):
-            mels = torch.cat([self._magnitudes(part) @ self.filters for part in parts])
+            mels = torch.cat([self._weigh(self._magnitudes(part)) for part in parts])
         decibels = mels.clamp_min_(10 ** (SILENCE_DB / 20)).log10_().mul_(20)
         return decibels.unflatten(0, waveforms.shape[:-1])
+
+    def _weigh(self, magnitudes: Tensor) -> Tensor:
+        """`magnitudes @ filters`, less the blocks of the filters that are all zero."""
+        blocks = [magnitudes[..., bins] @ self.filters[bins, mels] for bins, mels in self.blocks]
+        return torch.cat(blocks, dim=-1)
 
     def _magnitudes(self, signals: Tensor) -> Tensor:
         spectra = torch.stft(
