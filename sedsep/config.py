@@ -117,5 +117,8 @@ def _describe(problem: Any) -> str:
     key = ".".join(map(str, problem["loc"]))
     if problem["type"] == "extra_forbidden":
         return f"unknown key '{key}'"
+    if problem["type"] in ("model_type", "model_attributes_type"):
+        found = problem["input"]
+        return f"{key}: expected lines of `key: value`, with a space after the colon, not {found!r}"
     message = problem["msg"].removeprefix("Value error, ")
     return f"{key}: {message}" if key else message

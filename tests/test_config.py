@@ -42,6 +42,7 @@ def test_an_override_changes_one_key(quick, written):
         ("encoder.depth=3", "unknown key 'encoder.depth'"),
         ("encoder.type=os", "must be one of gated, multiscale, strided"),
         ("training.epochs", "has no value"),
+        ("training=epochs:3", "training: expected lines of .* not 'epochs:3'"),
         ("training.epochs=-1", "training.epochs: Input should be greater than 0"),
         ("features.mels=50", "features.mels must be a multiple of"),
     ],

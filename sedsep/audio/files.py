@@ -14,6 +14,8 @@ from sedsep.errors import UserError
 from sedsep.files import atomic
 
 AUDIO_SUFFIXES = {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".w64"}
+# Found too, so that they are named as unreadable and not passed over in silence.
+UNDECODABLE_SUFFIXES = {".m4a", ".aac", ".wma", ".amr", ".wv", ".wac", ".w4v"}
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,7 @@ def find_audio(folder: Path) -> list[Path]:
         if entry.is_dir():
             links_upwards = entry.is_symlink() and folder.resolve().is_relative_to(entry.resolve())
             found += [] if links_upwards else find_audio(entry)
-        elif entry.suffix.lower() in AUDIO_SUFFIXES:
+        elif entry.suffix.lower() in AUDIO_SUFFIXES | UNDECODABLE_SUFFIXES:
             found.append(entry)
     return found
 
@@ -50,6 +52,10 @@ def open_audio(path: Path | str) -> Iterator[soundfile.SoundFile]:
     except soundfile.LibsndfileError as error:
         if not Path(path).exists():
             raise UserError(f"{path}: no such file.") from None
+        if (suffix := Path(path).suffix.lower()) in UNDECODABLE_SUFFIXES:
+            raise UserError(
+                f"{path}: {suffix} cannot be read. Convert it to WAV or FLAC."
+            ) from None
         raise UserError(f"{path}: not readable as audio: {error.error_string}") from None
 
 

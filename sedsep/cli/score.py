@@ -22,7 +22,13 @@ OUTPUTS = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--reference", type=Path, required=True, metavar="LABELS", help="the true events")
-    add("--durations", type=Path, required=True, metavar="TSV", help="every clip, and its seconds")
+    add(
+        "--durations",
+        type=Path,
+        required=True,
+        metavar="TSV",
+        help="every clip and its seconds, or the folder of their audio",
+    )
     for name, (metavar, purpose) in OUTPUTS.items():
         add(f"--{name}", type=Path, metavar=metavar, help=purpose)
     add("--intervals", action="store_true", help="add 95%% bootstrap intervals over clips")

@@ -34,6 +34,9 @@ def run(options: argparse.Namespace) -> int:
         module = importlib.import_module(f"sedsep.stages.{stage.module}")
     try:
         getattr(module, options.command.replace("-", "_"))(recipe)
+    except KeyboardInterrupt:
+        logger.info("Interrupted. The same command goes on from the last checkpoint or shard.")
+        raise
     except DryRun:
         logger.info("Dry run: stopping here, since later stages need what these jobs would make.")
         return DRY_RUN_STATUS

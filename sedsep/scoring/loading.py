@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from sedsep.audio.files import audio_info, find_audio
 from sedsep.errors import UserError
 from sedsep.labels.events import Labels
 from sedsep.labels.matching import match_names
@@ -32,7 +33,7 @@ class FileScorer:
 
     def __init__(self, labels: Path, durations: Path, criteria: Criteria = DCASE) -> None:
         self.criteria = criteria
-        self._durations, self._durations_path = read_durations(durations), durations
+        self._durations, self._durations_path = _load_durations(durations), durations
         self._names = {name: name for name in self._durations}
         truth = read_labels(labels)
         if truth.kind == "unlabelled":
@@ -88,3 +89,11 @@ class FileScorer:
                 " Correct the name, or add the clip there."
             )
         self._names |= matches
+
+
+def _load_durations(path: Path) -> dict[str, float]:
+    """From a table, or from the recordings in a folder."""
+    if not path.is_dir():
+        return read_durations(path)
+    files = {file.relative_to(path).as_posix(): file for file in find_audio(path)}
+    return {name: audio_info(file).duration for name, file in files.items()}

@@ -1,11 +1,16 @@
 """Stage 0: obtain the corpus."""
 
+import logging
+
 from sedsep.corpora import desed, fuss
 from sedsep.errors import UserError
+from sedsep.jobs.request import is_dry_run
 from sedsep.recipes.run import Run
 from sedsep.recipes.variants import read_variants
 from sedsep.work.dispatch import locked
 from sedsep.work.mixing import MiniCorpus
+
+logger = logging.getLogger(__name__)
 
 
 def mini_corpus(run: Run) -> MiniCorpus:
@@ -20,6 +25,8 @@ def obtain(run: Run) -> None:
     read_variants(run, origin == "full")
     if origin == "mini":
         run.on_cpus([mini_corpus(run)])
+    elif origin == "full" and is_dry_run(run.options.train_cmd.split()):
+        logger.info("Dry run: nothing is downloaded or unpacked, so the corpus must be there.")
     elif origin == "full":
         with locked(run.workdir / "downloads"):
             if "detection" in run.recipe.tasks:

@@ -27,7 +27,7 @@ def write_tensors(
 
 def read_tensors(path: Path, version: int) -> tuple[dict[str, Tensor], dict[str, Any]]:
     if not path.is_file():
-        raise UserError(f"{path}: no such file.")
+        raise UserError(f"{path}: {'a folder, not a file' if path.is_dir() else 'no such file'}.")
     try:
         with safetensors.safe_open(path, "pt") as file:
             description = dict(json.loads((file.metadata() or {}).get("sedsep", "{}")))

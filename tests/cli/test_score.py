@@ -2,7 +2,9 @@ import json
 import tarfile
 from pathlib import Path
 
+import numpy as np
 import pytest
+import soundfile
 from pytest import approx
 
 from sedsep.cli.main import main
@@ -91,3 +93,11 @@ def test_faults_are_named(score):
     assert "nothing to score" in score()
     assert "nowhere: not a folder" in score("--operating-points=nowhere")
     assert "must be above 0" in score("--scores=.", "--psds", "70", "70", "30", "0", "1")
+
+
+def test_durations_can_come_from_the_audio(score):
+    Path("audio").mkdir()
+    for name in "a.wav", "b.wav":
+        soundfile.write(Path("audio", name), np.zeros(80000), 8000)
+    options = "--detections=half.tsv", "--json"
+    assert score("--durations=audio", *options) == score(*options)

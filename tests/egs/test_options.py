@@ -1,3 +1,4 @@
+import socket
 import subprocess
 
 import pytest
@@ -53,3 +54,12 @@ def test_a_stage_runs_alone_and_names_the_stage_that_it_lacks(tiny, tmp_path):
     recipe.stage(4)
     assert "Stage 6 makes it" in recipe.stage(10, status=1)
     assert "not the one asked for" in recipe.stage(6, "--corpus", "mini", status=1)
+
+
+def test_a_dry_run_downloads_nothing(tiny, tmp_path):
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        mirror = f"http://127.0.0.1:{refusing.getsockname()[1]}"
+        environment = {"SEDSEP_DRY_RUN": "true", "SEDSEP_ZENODO": mirror}
+        tiny.in_folder(tmp_path).stage(0, "--corpus", "full", "--preset", "quick", env=environment)
+    assert not list(tmp_path.iterdir())

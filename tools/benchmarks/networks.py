@@ -67,7 +67,9 @@ def train_detector(folder: Path, name: str):
 
 
 def plain_train_detector(folder: Path, name: str):
-    return plain.mean_teacher_step(noise(batch_size(name)).to(DEVICE), multiscale=name != "dcase2021")
+    return plain.mean_teacher_step(
+        noise(batch_size(name)).to(DEVICE), multiscale=name != "dcase2021"
+    )
 
 
 def train_separator(folder: Path, batch: int):

@@ -43,6 +43,7 @@ def read_recordings(audio: Path, label_paths: Sequence[Path], findings: Findings
             for name in labels.filenames
             if name not in matches
         ]
+        findings.fatal += _rivals(path, matches) if path.is_dir() else []
         named[labels.kind] |= set(matches.values())
         events = _joined(events, labels.events[EVENT_COLUMNS], matches)
         tags = _joined(tags, labels.tags, matches)
@@ -104,6 +105,17 @@ def _read_all(paths: Sequence[Path], findings: Findings) -> Iterator[tuple[Path,
                 pass
         else:
             yield path, labels
+
+
+def _rivals(folder: Path, matches: dict[str, str]) -> Iterator[str]:
+    """Tables that name one recording differently differ in origin: one may be detections."""
+    first: dict[str, str] = {}
+    for name, recording in matches.items():
+        if first.setdefault(recording, name) != name:
+            yield (
+                f"{folder}: the tables of {first[recording]} and of {name} both label {recording}. "
+                "Remove one, or give both one name to have them joined."
+            )
 
 
 def _with_bare_headers(paths: Sequence[Path], unnamed: set[str]) -> set[str]:

@@ -146,3 +146,13 @@ def test_stems_are_cut_together_and_without_their_mixture(tmp_path, read):
         assert list(each.clips["start"]) == [0, 1]
         assert list(each.stems["label"]) == ["drums", "voice"] * 2
     assert not findings.fatal and "take3" in findings.repaired[0]
+
+
+def test_detections_beside_the_labels_are_not_taken_for_more_labels(tmp_path, read):
+    (tmp_path / "labels").mkdir()
+    for name in "abc":
+        record(tmp_path / "audio" / f"{name}.wav", 3)
+        (tmp_path / "labels" / f"{name}.txt").write_text("0.5\t1.5\tdog\n")
+    (tmp_path / "labels" / "a.wav.txt").write_text("2\t2.5\tdog\n")
+    (problem,) = read()[1].fatal
+    assert "both label a.wav" in problem
