@@ -43,8 +43,3 @@ def _cpu_seconds(work: Callable, items: list) -> float:
     for item in items:
         work(item)
     return time.process_time() - began
-
-
-if __name__ == "__main__":
-    ours, baseline = (1000 * seconds / SCENES for seconds in mix())
-    print(f"sedsep {ours:.1f} ms a scene, Scaper {baseline:.1f} ms: {baseline / ours:.1f} times")

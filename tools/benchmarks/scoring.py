@@ -1,12 +1,9 @@
 """Time the scorer beside the official ones, on generated data of DESED validation's size.
 
-    python tools/benchmarks/scoring.py [--json] [score score_exact score_command bootstrap]
-    python tools/benchmarks/scoring.py --growth
-
 Each benchmark returns our seconds and the baseline's, and fails if the two sides' scores differ.
+Run as a script, this prints how time and memory grow.
 """
 
-import argparse
 import json
 import subprocess
 import sys
@@ -230,25 +227,5 @@ def growth() -> pd.DataFrame:
     return pd.DataFrame(rows).T
 
 
-BENCHMARKS = {job.__name__: job for job in (score, score_exact, score_command, bootstrap)}
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("names", nargs="*", help=f"some of {', '.join(BENCHMARKS)}; default all")
-    parser.add_argument("--json", action="store_true", help="print {name: baseline / ours}")
-    parser.add_argument("--growth", action="store_true", help=growth.__doc__)
-    options = parser.parse_args()
-    if unknown := set(options.names) - set(BENCHMARKS):
-        parser.error(f"no such benchmark: {', '.join(sorted(unknown))}")
-    if options.growth:
-        print(growth().round(3).to_string())
-        return
-    times = {name: BENCHMARKS[name]() for name in options.names or BENCHMARKS}
-    table = pd.DataFrame(times, ["ours (s)", "baseline (s)"]).T
-    table["ratio"] = table["baseline (s)"] / table["ours (s)"]
-    print(json.dumps(table["ratio"].to_dict()) if options.json else table.round(3).to_string())
-
-
 if __name__ == "__main__":
-    main()
+    print(growth().round(3).to_string())
