@@ -8,6 +8,8 @@ import subprocess
 import pytest
 
 import sedsep
+from sedsep.corpora.desed import CLASSES as DESED_CLASSES
+from sedsep.corpora.mini import CLASSES as MINI_CLASSES
 
 
 def run(*command):
@@ -83,6 +85,12 @@ def test_without_youtube_sets_it_trains_and_an_incomplete_test_set_says_so(
     (corpus,) = mini[0].glob("data/local/mini_*/desed")
     ignored = shutil.ignore_patterns("weak", "unlabel_in_domain", "*_events", "soundbank")
     root = shutil.copytree(corpus, tmp_path / "desed", ignore=ignored, copy_function=os.link)
+    for table in list(root.glob("metadata/**/*.tsv")):
+        text = table.read_text()
+        for ours, official in zip(MINI_CLASSES, DESED_CLASSES, strict=False):
+            text = text.replace(ours, official)
+        table.unlink()
+        table.write_text(text)
     for clip in sorted(root.glob("audio/eval/public/*.wav"))[:3]:
         clip.unlink()
     recipe = shutil.copytree(repository / "egs/TEMPLATE", tmp_path / "recipe")
