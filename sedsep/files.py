@@ -32,6 +32,13 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def remove_partials(folder: Path) -> None:
+    """Clear away what killed writers left. No other process may be writing below `folder`."""
+    for leftover in folder.rglob(".*.partial*"):
+        if leftover.is_file():
+            leftover.unlink()
+
+
 def check_format(path: Path, found: object, supported: int) -> None:
     if not isinstance(found, int):
         raise UserError(f"{path}: not written by sedsep: it has no format version.")

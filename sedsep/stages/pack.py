@@ -2,6 +2,7 @@
 
 import logging
 
+from sedsep.files import remove_partials
 from sedsep.inference.pipeline import Pipeline
 from sedsep.recipes.plan import Plan, System
 from sedsep.recipes.run import Run
@@ -28,6 +29,7 @@ def pack(run: Run) -> None:
         models["separator"] = Pipeline.load(separator.model)
     for folder in run.result_folders:
         with locked(folder / "models"):
+            remove_partials(folder / "models")
             for name, model in models.items():
                 path = folder / "models" / f"{name}.safetensors"
                 if model:

@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from sedsep.errors import UserError
-from sedsep.files import digest, read_json, write_json
+from sedsep.files import digest, read_json, remove_partials, write_json
 from sedsep.jobs.submit import submit
 from sedsep.work.base import Work
 
@@ -45,9 +45,7 @@ def claimed(works: Iterable[Work]) -> Iterator[list[Work]]:
         # In one order for all runs, or two could wait for each other.
         for work in sorted(pending, key=lambda work: work.key):
             locks.enter_context(locked(work.folder))
-            for leftover in work.folder.rglob(".*.partial*"):
-                if leftover.is_file():
-                    leftover.unlink()
+            remove_partials(work.folder)
         pending = [work for work in pending if not work.is_done]
         if distinct and not pending:
             logger.info("Already done: %s", ", ".join(work.name for work in distinct.values()))

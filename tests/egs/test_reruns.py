@@ -29,6 +29,7 @@ def test_a_rerun_does_nothing_again_even_after_a_move(finished, tmp_path):
         *experiments(recipe, "*"),
     ]
     before = [path.stat().st_mtime_ns for path in kept]
+    (recipe.workdir / "exp/models/.killed.partial.safetensors").touch()
     assert "jobs" not in recipe.run()
     assert [path.stat().st_mtime_ns for path in kept] == before
     assert recipe.models == finished.models
