@@ -58,5 +58,9 @@ class DetectorConfig(Config):
             )
         return self
 
+    @property
+    def frame_samples(self) -> int:
+        return self.features.hop * self.encoder.time_pooling
+
     def frame_seconds(self, sample_rate: int) -> float:
-        return self.features.hop * self.encoder.time_pooling / sample_rate
+        return self.frame_samples / sample_rate

@@ -39,8 +39,8 @@ class Description(Config):
     @model_validator(mode="after")
     def _holds_a_frame(self) -> "Description":
         if self.detector:
-            features, pooling = self.detector.features, self.detector.encoder.time_pooling
-            if self.clip_samples < (least := max(features.window, features.hop * pooling)):
+            least = max(self.detector.features.window, self.detector.frame_samples)
+            if self.clip_samples < least:
                 raise ValueError(
                     f"a clip has {self.clip_samples} samples, and the detector needs {least} for "
                     "a frame. Raise clip_seconds, or lower features.window and features.hop"

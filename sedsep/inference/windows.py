@@ -51,9 +51,7 @@ class Windowing:
     def __init__(self, pipeline: Pipeline) -> None:
         description, detector = pipeline.description, pipeline.description.detector
         self.sample_rate, self.clip_samples = description.sample_rate, description.clip_samples
-        self.frame_samples = (
-            detector.features.hop * detector.encoder.time_pooling if detector else 1
-        )
+        self.frame_samples = detector.frame_samples if detector else 1
         self.hop_frames = max(1, int((1 - OVERLAP) * self.clip_samples / self.frame_samples))
         self.device = next(pipeline.parameters()).device
         budget = CPU_BATCH if self.device.type == "cpu" else GPU_BATCH

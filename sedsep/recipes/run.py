@@ -9,11 +9,12 @@ from sedsep.config import load_config
 from sedsep.corpora.prepared import Corpus, Origin
 from sedsep.errors import UserError
 from sedsep.files import digest
+from sedsep.jobs.resources import usable_cores
 from sedsep.jobs.submit import is_local
 from sedsep.recipes.config import RecipeConfig, Table
 from sedsep.recipes.options import Options
 from sedsep.work.base import Work
-from sedsep.work.dispatch import claimed, complete, submit_array, usable_cores
+from sedsep.work.dispatch import claimed, complete, submit_array
 
 MAX_DEFAULT_JOBS = 16
 

@@ -2,7 +2,6 @@
 
 import importlib
 import logging
-import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -111,7 +110,3 @@ def run_share(works: Sequence[Work], job: int, jobs: int) -> None:
             work.run(job, jobs)
         elif index % jobs == job - 1:
             work.run(1, 1)
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
