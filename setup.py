@@ -13,7 +13,7 @@ setup(
     package_data={
         "sedsep": ["py.typed", "report/templates/*"],
         # `template` links to egs/TEMPLATE, and its `utils` to utils/. A wheel gets their files.
-        "sedsep.recipes": [
+        "sedsep.recipe": [
             f"template/{files}"
             for files in ("*.sh", "*.md", "conf/**/*.yaml", "utils/*.sh", "utils/*.py")
         ],

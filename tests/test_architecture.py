@@ -12,7 +12,7 @@ LAYERS = [
     {"fusion"},
     {"inference", "report"},
     {"work"},
-    {"recipes"},
+    {"recipe"},
     {"stages"},
     {"cli"},
 ]

@@ -3,7 +3,7 @@ import pytest
 from sedsep.config import load_config
 from sedsep.detection.config import DetectorConfig
 from sedsep.errors import UserError
-from sedsep.recipes.config import RecipeConfig, Table
+from sedsep.recipe.config import RecipeConfig, Table
 from sedsep.separation.config import SeparatorConfig
 
 

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from sedsep.corpora.findings import Findings
-from sedsep.recipes.checking import check_folder
+from sedsep.recipe.checking import check_folder
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sedsep.corpora.own.config import RecordingsConfig
 from sedsep.errors import UserError
-from sedsep.recipes.creating import Wishes, create_recipe
+from sedsep.recipe.new import Wishes, create_recipe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -8,8 +8,8 @@ from datetime import datetime
 from sedsep.cli.startup import quick_imports
 from sedsep.config import validate
 from sedsep.jobs.submit import DryRun
-from sedsep.recipes.options import Options
-from sedsep.recipes.run import Run
+from sedsep.recipe.options import Options
+from sedsep.recipe.run import Run
 from sedsep.stages import STAGES
 
 logger = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ def run(options: argparse.Namespace) -> int:
         return 0
     logger.info("%s Stage %d: %s", f"{datetime.now():%Y-%m-%dT%H:%M:%S}", number, stage.summary)
     with quick_imports():
-        module = importlib.import_module(f"sedsep.stages.{stage.module}")
+        module = importlib.import_module(f"sedsep.{stage.module}")
     try:
         getattr(module, options.command.replace("-", "_"))(recipe)
     except KeyboardInterrupt:

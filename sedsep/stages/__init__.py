@@ -11,15 +11,17 @@ class Stage(NamedTuple):
 
 
 STAGES = {
-    "obtain": Stage("obtain", "obtain the corpus"),
-    "prepare": Stage("prepare", "prepare and check data/"),
-    "mix": Stage("mix", "mix soundscapes and separation tasks"),
-    "extract": Stage("learn", "extract features and waveforms into dump/"),
-    "train-separator": Stage("learn", "train the separator", ("separation",)),
-    "separate-sets": Stage("learn", "separate the detection sets", ("separation", "detection")),
-    "train-detector": Stage("learn", "train the detector", ("detection",)),
-    "fuse": Stage("learn", "fuse separation and detection", ("separation", "detection")),
-    "tune": Stage("learn", "tune post-processing and fusion weights", ("detection",)),
-    "report": Stage("report", "decode, score and report"),
-    "pack": Stage("pack", "pack the models"),
+    "obtain": Stage("recipe.obtain", "obtain the corpus"),
+    "prepare": Stage("recipe.prepare", "prepare and check data/"),
+    "mix": Stage("stages.mix", "mix soundscapes and separation tasks"),
+    "extract": Stage("stages.learn", "extract features and waveforms into dump/"),
+    "train-separator": Stage("stages.learn", "train the separator", ("separation",)),
+    "separate-sets": Stage(
+        "stages.learn", "separate the detection sets", ("separation", "detection")
+    ),
+    "train-detector": Stage("stages.learn", "train the detector", ("detection",)),
+    "fuse": Stage("stages.learn", "fuse separation and detection", ("separation", "detection")),
+    "tune": Stage("stages.learn", "tune post-processing and fusion weights", ("detection",)),
+    "report": Stage("stages.report", "decode, score and report"),
+    "pack": Stage("stages.pack", "pack the models"),
 }

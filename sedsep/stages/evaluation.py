@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from sedsep.recipes.plan import Plan, System
+from sedsep.recipe.plan import Plan, System
 from sedsep.report.entries import MAX_CONFIRMED_CLASSES, Entry, Row
 from sedsep.scoring import official
 from sedsep.scoring.bootstrap import Result

@@ -8,7 +8,7 @@ import pandas as pd
 
 from sedsep.errors import UserError
 from sedsep.files import read_json
-from sedsep.recipes.plan import Plan
+from sedsep.recipe.plan import Plan
 from sedsep.report import wording
 from sedsep.report.charts import data_uri, learning_gallery, roc_gallery
 from sedsep.report.classes import class_sections, detection_runs

@@ -1,7 +1,7 @@
 """Stages 3 to 8, each of which has its kinds of work in the plan done."""
 
-from sedsep.recipes.plan import Plan
-from sedsep.recipes.run import Run
+from sedsep.recipe.plan import Plan
+from sedsep.recipe.run import Run
 from sedsep.work.detecting import FineTuned, TrainedDetector, TrainedIntegration
 from sedsep.work.embedding import Embeddings, FetchedEncoder, SourceEmbeddings
 from sedsep.work.separating import SourceFeatures, Sources, TrainedSeparator

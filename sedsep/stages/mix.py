@@ -8,9 +8,9 @@ from sedsep.corpora.datadir import DataSet, Family, Use
 from sedsep.corpora.mixed import MixedSet, scan_fsd_data
 from sedsep.corpora.prepared import Mixed, save_sets, soundbank_table
 from sedsep.errors import UserError
-from sedsep.recipes.run import Run
-from sedsep.recipes.variants import families, read_variants
-from sedsep.stages.prepare import report_sets, save_soundbank
+from sedsep.recipe.prepare import report_sets, save_soundbank
+from sedsep.recipe.run import Run
+from sedsep.recipe.variants import families, read_variants
 from sedsep.work.dispatch import locked
 from sedsep.work.mixing import JamsRendering, Mixing
 

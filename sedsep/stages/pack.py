@@ -7,8 +7,8 @@ from sedsep.files import remove_partials
 from sedsep.fusion import POOLING
 from sedsep.fusion.late import MIXTURE_ALONE
 from sedsep.inference.pipeline import Pipeline
-from sedsep.recipes.plan import Plan, System
-from sedsep.recipes.run import Run
+from sedsep.recipe.plan import Plan, System
+from sedsep.recipe.run import Run
 from sedsep.work.dispatch import locked
 from sedsep.work.tuning import Choices
 

@@ -9,8 +9,8 @@ from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
 
-from sedsep.recipes.plan import Plan, System
-from sedsep.recipes.run import Run
+from sedsep.recipe.plan import Plan, System
+from sedsep.recipe.run import Run
 from sedsep.report import wording
 from sedsep.report.document import Cell, Document, Section, Table
 from sedsep.report.entries import Row

@@ -10,8 +10,8 @@ from sedsep.files import atomic, write_json, write_text
 from sedsep.labels.events import EVENT_COLUMNS
 from sedsep.labels.writing import format_events
 from sedsep.progress import progress
-from sedsep.recipes.plan import Plan
-from sedsep.recipes.run import Run
+from sedsep.recipe.plan import Plan
+from sedsep.recipe.run import Run
 from sedsep.report.console import format_table
 from sedsep.report.entries import Entry
 from sedsep.report.markdown import format_markdown

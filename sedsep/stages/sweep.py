@@ -5,7 +5,7 @@ from functools import cache
 
 from sedsep.fusion.late import LateFusion
 from sedsep.progress import progress
-from sedsep.recipes.plan import Plan, System
+from sedsep.recipe.plan import Plan, System
 from sedsep.report.entries import Row
 from sedsep.scoring.result import DetectionResult
 from sedsep.stages.evaluation import make_entry, other_uses, seeds_by_system

@@ -9,7 +9,7 @@ from sedsep.cli.main import main
 from sedsep.config import load_config
 from sedsep.detection.config import DetectorConfig
 from sedsep.inference.pipeline import Pipeline
-from sedsep.recipes.config import RecipeConfig
+from sedsep.recipe.config import RecipeConfig
 
 from ..own_data import record, write_events
 

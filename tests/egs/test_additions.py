@@ -13,10 +13,10 @@ import sedsep
 from sedsep.audio.files import read_audio
 from sedsep.features.store import Store
 from sedsep.inference.pipeline import Pipeline
-from sedsep.recipes.options import Options
-from sedsep.recipes.plan import Plan
-from sedsep.recipes.run import Run
-from sedsep.recipes.variants import read_variants
+from sedsep.recipe.options import Options
+from sedsep.recipe.plan import Plan
+from sedsep.recipe.run import Run
+from sedsep.recipe.variants import read_variants
 from sedsep.stages.pack import pack
 
 ALONE, LONGER = "detector", "detector + extra training"

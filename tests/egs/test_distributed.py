@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from sedsep.recipes.options import Options
-from sedsep.recipes.run import Run
-from sedsep.recipes.variants import read_variants
+from sedsep.recipe.options import Options
+from sedsep.recipe.run import Run
+from sedsep.recipe.variants import read_variants
 
 LONG = "training.epochs=150 training.validations=30"
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import torch
 
 from sedsep.inference.pipeline import Pipeline
-from sedsep.recipes.options import Options
-from sedsep.recipes.plan import Plan
-from sedsep.recipes.run import Run
+from sedsep.recipe.options import Options
+from sedsep.recipe.plan import Plan
+from sedsep.recipe.run import Run
 from sedsep.training import distributed
 from sedsep.training.loop import Trainer
 

@@ -13,10 +13,10 @@ from sedsep.corpora.findings import Findings
 from sedsep.corpora.prepared import Corpus, Mixed, save_sets, soundbank_table, tables_digest
 from sedsep.errors import UserError
 from sedsep.files import digest, signature, write_text
-from sedsep.recipes.checking import check_soundbank, own_sets
-from sedsep.recipes.run import Run
+from sedsep.recipe.checking import check_soundbank, own_sets
+from sedsep.recipe.obtain import mini_corpus
+from sedsep.recipe.run import Run
 from sedsep.soundscapes.soundbank import scan_soundbank
-from sedsep.stages.obtain import mini_corpus
 from sedsep.work.dispatch import locked
 
 logger = logging.getLogger(__name__)

@@ -11,8 +11,8 @@ from sedsep.errors import UserError
 from sedsep.fusion import Integration
 from sedsep.fusion.late import LateFusion
 from sedsep.inference.pipeline import Description, Pipeline
-from sedsep.recipes.stores import PlannedStores
-from sedsep.recipes.variants import Variant
+from sedsep.recipe.stores import PlannedStores
+from sedsep.recipe.variants import Variant
 from sedsep.training.devices import forced_precision
 from sedsep.work.detecting import FineTuned, TrainedDetector, TrainedIntegration
 from sedsep.work.separating import TrainedSeparator

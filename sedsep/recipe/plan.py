@@ -10,9 +10,9 @@ from typing import TypeVar
 
 from sedsep.detection.config import FineTuningConfig
 from sedsep.fusion import Integration
-from sedsep.recipes.run import Run
-from sedsep.recipes.trainings import PlannedTrainings
-from sedsep.recipes.variants import Variant, read_variants
+from sedsep.recipe.run import Run
+from sedsep.recipe.trainings import PlannedTrainings
+from sedsep.recipe.variants import Variant, read_variants
 from sedsep.report.wording import EXTRA_TRAINING
 from sedsep.work.base import Work
 from sedsep.work.detecting import Scores, TrainedDetector

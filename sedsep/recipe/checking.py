@@ -13,10 +13,10 @@ from sedsep.corpora.findings import Findings
 from sedsep.corpora.own.sets import OwnCorpus
 from sedsep.corpora.prepared import Corpus
 from sedsep.errors import UserError
-from sedsep.recipes import TEMPLATE
-from sedsep.recipes.config import RecipeConfig
-from sedsep.recipes.options import Options
-from sedsep.recipes.run import Run
+from sedsep.recipe import TEMPLATE
+from sedsep.recipe.config import RecipeConfig
+from sedsep.recipe.options import Options
+from sedsep.recipe.run import Run
 from sedsep.soundscapes.soundbank import SPLITS, scan_soundbank
 
 
@@ -50,7 +50,7 @@ def check_folder(folder: Path, findings: Findings) -> str:
 
 def own_sets(run: Run, findings: Findings) -> list[DataSet]:
     """The sets that the recipe's `recordings` give."""
-    from sedsep.recipes.variants import read_variants  # torch is slow to import
+    from sedsep.recipe.variants import read_variants  # torch is slow to import
 
     recipe = run.recipe
     assert recipe.recordings is not None

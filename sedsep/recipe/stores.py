@@ -5,7 +5,7 @@ from pathlib import Path
 from sedsep.corpora.prepared import soundbank_table
 from sedsep.detection.config import DetectorConfig
 from sedsep.files import signature
-from sedsep.recipes.sets import PreparedSets
+from sedsep.recipe.sets import PreparedSets
 from sedsep.training.fresh import FreshConfig
 from sedsep.work.detecting import Inputs, SoundbankTable
 from sedsep.work.embedding import Embeddings, FetchedEncoder, SourceEmbeddings

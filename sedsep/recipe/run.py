@@ -12,8 +12,8 @@ from sedsep.files import digest
 from sedsep.jobs.request import is_dry_run
 from sedsep.jobs.resources import usable_cores
 from sedsep.jobs.submit import is_local
-from sedsep.recipes.config import RecipeConfig, Table
-from sedsep.recipes.options import Options
+from sedsep.recipe.config import RecipeConfig, Table
+from sedsep.recipe.options import Options
 from sedsep.work.base import Work
 from sedsep.work.dispatch import claimed, complete, submit_array
 

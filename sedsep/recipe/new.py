@@ -16,9 +16,9 @@ from sedsep.corpora.findings import Findings
 from sedsep.corpora.own.config import RecordingsConfig
 from sedsep.corpora.own.sets import OwnCorpus
 from sedsep.errors import UserError
-from sedsep.recipes import TEMPLATE
-from sedsep.recipes.config import RecipeConfig
-from sedsep.recipes.sizing import choose_clip, choose_rate, choose_set_sizes
+from sedsep.recipe import TEMPLATE
+from sedsep.recipe.config import RecipeConfig
+from sedsep.recipe.sizing import choose_clip, choose_rate, choose_set_sizes
 from sedsep.soundscapes.soundbank import SPLITS, scan_soundbank
 
 HIGHEST_AUDIBLE_RATE = 48_000

@@ -3,7 +3,7 @@
 from sedsep.corpora.datadir import DataSet, Family, Use
 from sedsep.corpora.prepared import Mixed, tables_digest
 from sedsep.errors import UserError
-from sedsep.recipes.run import Run
+from sedsep.recipe.run import Run
 from sedsep.work.base import SetReference
 from sedsep.work.dispatch import locked
 from sedsep.work.stores import Audio

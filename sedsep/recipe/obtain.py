@@ -5,8 +5,8 @@ import logging
 from sedsep.corpora import desed, fuss
 from sedsep.errors import UserError
 from sedsep.jobs.request import is_dry_run
-from sedsep.recipes.run import Run
-from sedsep.recipes.variants import read_variants
+from sedsep.recipe.run import Run
+from sedsep.recipe.variants import read_variants
 from sedsep.work.dispatch import locked
 from sedsep.work.mixing import MiniCorpus
 

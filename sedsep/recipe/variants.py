@@ -12,8 +12,8 @@ from sedsep.detection.config import DetectorConfig
 from sedsep.errors import UserError
 from sedsep.fusion import Integration
 from sedsep.inference.pipeline import Pipeline
-from sedsep.recipes.config import Row
-from sedsep.recipes.run import Run
+from sedsep.recipe.config import Row
+from sedsep.recipe.run import Run
 from sedsep.separation.config import SeparatorConfig
 from sedsep.training.fresh import FreshConfig
 
