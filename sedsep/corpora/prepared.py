@@ -4,9 +4,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal, Self
 
+import pandas as pd
+
 from sedsep.config import Config, validate
 from sedsep.corpora.datadir import DataSet
-from sedsep.files import digest, read_json, signature, write_json
+from sedsep.files import digest, read_json, signature, write_json, write_text
 
 Origin = Literal["mini", "full", "soundbank", "recordings"]
 
@@ -51,6 +53,13 @@ class Mixed(_Record):
 
 def soundbank_table(data: Path, contents: str) -> Path:
     return data / "local" / f"soundbank_{contents}.tsv"
+
+
+def save_soundbank(sounds: pd.DataFrame, data: Path) -> tuple[Path, str]:
+    """Write a soundbank's table. Returns its path, and a digest of the table and its files."""
+    contents = digest([sounds.drop(columns="path").to_json(), signature(sounds["path"])])
+    write_text(soundbank_table(data, contents), sounds.to_csv(sep="\t", index=False))
+    return soundbank_table(data, contents), contents
 
 
 def audio_signature(data_set: DataSet) -> str:

@@ -10,11 +10,12 @@ from sedsep.corpora.check import check_prepared, check_spelling, summary
 from sedsep.corpora.clips import Fault, measure_all
 from sedsep.corpora.datadir import COLUMNS, DataSet
 from sedsep.corpora.findings import Findings
-from sedsep.corpora.own.sets import OwnCorpus
 from sedsep.corpora.prepared import Corpus
+from sedsep.corpora.provider import Contents
 from sedsep.errors import UserError
 from sedsep.recipe import TEMPLATE
 from sedsep.recipe.config import RecipeConfig
+from sedsep.recipe.corpus import chosen_corpus, corpus_provider
 from sedsep.recipe.options import Options
 from sedsep.recipe.run import Run
 from sedsep.soundscapes.soundbank import SPLITS, scan_soundbank
@@ -25,9 +26,9 @@ def check_folder(folder: Path, findings: Findings) -> str:
     folder = folder.resolve()
     if (folder / "conf" / "recipe.yaml").is_file():
         run = Run(Options.model_validate({"recipe_dir": folder}))
-        origin, soundbank = run.source
+        origin, soundbank = chosen_corpus(run)
         if origin == "recordings":
-            return summary(own_sets(run, findings))
+            return summary(read_corpus(run, findings).sets)
         if soundbank:
             measured = measure_all(map(str, find_audio(soundbank)), "Checking sounds").values()
             findings.repaired += [f"{f.detail} Left out." for f in measured if isinstance(f, Fault)]
@@ -48,18 +49,14 @@ def check_folder(folder: Path, findings: Findings) -> str:
     return summary(sets)
 
 
-def own_sets(run: Run, findings: Findings) -> list[DataSet]:
-    """The sets that the recipe's `recordings` give."""
+def read_corpus(run: Run, findings: Findings) -> Contents:
+    """What the run's corpus holds, before any of it is written to `data/`."""
     from sedsep.recipe.variants import read_variants  # torch is slow to import
 
-    recipe = run.recipe
-    assert recipe.recordings is not None
-    if "separation" in recipe.tasks and not recipe.recordings.stems:
-        findings.fatal.append("conf/recipe.yaml: separation needs `stems` under `recordings`.")
-    detectors = [each.detector for each in read_variants(run, is_full=False) if each.detector]
-    frame = max((each.frame_seconds(recipe.sample_rate) for each in detectors), default=0.0)
-    corpus = OwnCorpus(recipe.recordings.below(run.recipe_dir), findings)
-    return corpus.sets(recipe.clip_seconds, frame, recipe.seed)
+    origin, soundbank = chosen_corpus(run)
+    detectors = [each.detector for each in read_variants(run, origin == "full") if each.detector]
+    frame = max((each.frame_seconds(run.recipe.sample_rate) for each in detectors), default=0.0)
+    return corpus_provider(run, origin, soundbank).prepare(frame, findings)
 
 
 def check_soundbank(sounds: pd.DataFrame, findings: Findings) -> str:

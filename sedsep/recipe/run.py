@@ -6,13 +6,14 @@ from functools import cached_property
 from pathlib import Path
 
 from sedsep.config import load_config
-from sedsep.corpora.prepared import Corpus, Origin
+from sedsep.corpora.prepared import Corpus
 from sedsep.errors import UserError
 from sedsep.files import digest
 from sedsep.jobs.request import is_dry_run
 from sedsep.jobs.resources import usable_cores
 from sedsep.jobs.submit import is_local
 from sedsep.recipe.config import RecipeConfig, Table
+from sedsep.recipe.corpus import chosen_corpus
 from sedsep.recipe.options import Options
 from sedsep.work.base import Work
 from sedsep.work.dispatch import claimed, complete, submit_array
@@ -50,26 +51,13 @@ class Run:
             raise UserError(f"{model}: stage 10 would replace it. Start from a copy of it.")
 
     @cached_property
-    def source(self) -> tuple[Origin, Path | None]:
-        """The corpus that stages 0 and 1 are to bring in, and its soundbank."""
-        if self.options.corpus:
-            return self.options.corpus, None
-        if self.options.soundbank:
-            return "soundbank", self.options.soundbank.resolve()
-        if self.recipe.recordings:
-            return "recordings", None
-        if self.recipe.soundbank:
-            return "soundbank", (self.recipe_dir / self.recipe.soundbank.expanduser()).resolve()
-        return "mini", None
-
-    @cached_property
     def corpus(self) -> Corpus:
         """The corpus in `data/`, which later stages go on with unless the options name another."""
         corpus = Corpus.read(self.data)
         if corpus is None:
             raise UserError(f"{self.data} holds no corpus. Stage 1 prepares it, after stage 0.")
         is_named = self.options.corpus or self.options.soundbank
-        if is_named and self.source != (corpus.origin, corpus.soundbank):
+        if is_named and chosen_corpus(self) != (corpus.origin, corpus.soundbank):
             raise UserError(
                 f"{self.data} holds the corpus '{corpus.name}', which is not the one asked for. "
                 "Run from stage 0, or use another --workdir."
@@ -110,13 +98,6 @@ class Run:
                 return path
         known = ", ".join(sorted(path.stem for path in folder.glob("*.yaml"))) or "nothing"
         raise UserError(f"{name}: no such file, here or in {folder}, which has {known}.")
-
-    def corpus_root(self, name: str) -> tuple[Path, bool]:
-        """Where db.sh puts an official corpus, and whether stage 0 may download it."""
-        root = os.environ.get(name.upper()) or "downloads"
-        if root == "downloads":
-            return self.workdir / "downloads" / name, True
-        return self.recipe_dir / Path(root).expanduser(), False
 
     @cached_property
     def gpus(self) -> int:

@@ -1,42 +1,38 @@
 """Stage 2: mix and render soundscapes, and pair them into separation tasks."""
 
-import os
 from pathlib import Path
 
-from sedsep.corpora import desed, desed_fuss, fuss
-from sedsep.corpora.datadir import DataSet, Family, Use
-from sedsep.corpora.mixed import MixedSet, scan_fsd_data
-from sedsep.corpora.prepared import Mixed, save_sets, soundbank_table
-from sedsep.errors import UserError
-from sedsep.recipe.prepare import report_sets, save_soundbank
+from sedsep.corpora.datadir import DataSet, Family
+from sedsep.corpora.mixed import MixedSet
+from sedsep.corpora.prepared import Mixed, save_sets, save_soundbank, soundbank_table
+from sedsep.recipe.corpus import corpus_provider
+from sedsep.recipe.prepare import report_sets
 from sedsep.recipe.run import Run
 from sedsep.recipe.variants import families, read_variants
 from sedsep.work.dispatch import locked
 from sedsep.work.mixing import JamsRendering, Mixing
-
-PAIRED_USES: dict[Use, tuple[Use, ...]] = {
-    "train": ("train",),
-    "validation": ("validation", "test"),
-}
 
 
 def mix(run: Run) -> None:
     with locked(run.data):
         corpus = run.corpus
     wanted = families(read_variants(run, corpus.origin == "full"))
-    made: list[DataSet] = []
+    provider = corpus_provider(run, corpus.origin, corpus.soundbank)
+    if renders := tuple(provider.pending_renders()):
+        run.on_cpus([JamsRendering(root=run.data / "local", name="scaper", renders=renders)])
+    made = provider.rendered_sets()
     if corpus.origin == "soundbank":
         configs = {
             name: config
             for name, config in run.recipe.mixed_sets.items()
             if config and _is_wanted(config, run, wanted)
         }
-        made = _mix(run, configs, soundbank_table(run.data, corpus.contents), corpus.contents)
-    elif corpus.origin == "full":
-        made = _render_official(run) + _remix_fuss(run)
+        made += _mix(run, configs, soundbank_table(run.data, corpus.contents), corpus.contents)
+    if remixes := provider.remixes():
+        made += _mix(run, remixes[0], *save_soundbank(remixes[1], run.data))
     if "paired" in wanted:
         read = {name: DataSet.load(run.data / name) for name in corpus.sets}
-        made += _pair(run, list((read | {each.name: each for each in made}).values()))
+        made += provider.paired_sets(list((read | {each.name: each for each in made}).values()))
     with locked(run.data):
         # Other options may have called for other sets of the same corpus, which stay valid.
         before = Mixed.read(run.data)
@@ -73,45 +69,3 @@ def _mix(run: Run, configs: dict[str, MixedSet], table: Path, sounds: str) -> li
     sets = [work.plan()[0] for work in works]
     run.on_cpus(works)
     return sets
-
-
-def _render_official(run: Run) -> list[DataSet]:
-    """DESED's synthetic sets, once Scaper has rendered what they lack."""
-    if "detection" not in run.recipe.tasks:
-        return []
-    root, year = run.corpus_root("desed")[0], run.recipe.desed_synthetic
-    renders = tuple(desed.pending_renders(root, year))
-    if renders:
-        run.on_cpus([JamsRendering(root=run.data / "local", name="scaper", renders=renders)])
-    sets = desed.read_sets(root, year, run.recipe.desed_strong_real)
-    return [each for each in sets if each.name.startswith("synthetic")]
-
-
-def _remix_fuss(run: Run) -> list[DataSet]:
-    if not run.recipe.fuss_remixes:
-        return []
-    sounds = scan_fsd_data(fuss.find_folder(run.corpus_root("fuss")[0], "fsd_data"))
-    return _mix(run, run.recipe.fuss_remixes, *save_soundbank(sounds, run.data))
-
-
-def _pair(run: Run, sets: list[DataSet]) -> list[DataSet]:
-    if run.corpus.origin == "full" and (lists := os.environ.get("DESED_FUSS_LISTS")):
-        roots = (run.corpus_root(name)[0] for name in ("desed", "fuss"))
-        return desed_fuss.read_lists(run.recipe_dir / Path(lists), *roots)
-    paired = []
-    for split, uses in PAIRED_USES.items():
-        of_split = [each for each in sets if each.name.endswith(f"_{split}")]
-        scenes = [
-            each for each in of_split if each.info.kind == "strong" and each.stems is not None
-        ]
-        mixtures = [each for each in of_split if each.info.family == "dry"]
-        if not scenes or not mixtures:
-            raise UserError(
-                "a separator with `data: paired` needs dry mixtures and soundscapes with stems, "
-                f"in sets named *_{split}. Of DESED, only `desed_synthetic: 2020` has stems."
-            )
-        clips, seed = len(mixtures[0].clips), run.recipe.seed
-        paired.append(
-            desed_fuss.pair_sets(scenes[0], mixtures[0], f"paired_{split}", uses, clips, seed)
-        )
-    return paired

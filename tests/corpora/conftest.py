@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from sedsep.corpora import download, parts
+from sedsep.corpora.downloads import fetch, zenodo
 
 
 class Disk:
@@ -131,9 +131,9 @@ def server(monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Zenodo) as server:
         server.files, server.faults, server.requests = {}, [], []
         server.url = f"http://127.0.0.1:{server.server_port}"
-        monkeypatch.setenv(parts.MIRROR_VARIABLE, server.url)
+        monkeypatch.setenv(zenodo.MIRROR_VARIABLE, server.url)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr(download, "RETRY_SECONDS", (0, 0))
+        monkeypatch.setattr(fetch, "RETRY_SECONDS", (0, 0))
         threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
         yield server
         server.shutdown()

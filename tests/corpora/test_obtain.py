@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from sedsep.corpora import desed, desed_parts, fuss
+from sedsep.corpora import desed, fuss
 from sedsep.errors import UserError
 
 pytestmark = pytest.mark.usefixtures("server", "free_space")
@@ -39,13 +39,13 @@ def fuss_archives(server, disk, publish, monkeypatch):
         disk.fuss(publish.folder / name, "train", 2)
         publish(f"FUSS_{name}.tar.gz")
     checksum = hashlib.sha256(server.files[DRY]).hexdigest()
-    monkeypatch.setattr(fuss, "CHECKSUMS", {"ssdata": f"sha256:{checksum}"})
+    monkeypatch.setattr(fuss.downloads, "CHECKSUMS", {"ssdata": f"sha256:{checksum}"})
     return server.files
 
 
 @pytest.fixture
 def desed_archives(disk, publish, monkeypatch):
-    monkeypatch.setattr(desed_parts, "CHECKSUMS", {})
+    monkeypatch.setattr(desed.downloads, "CHECKSUMS", {})
     tables = {
         "metadata/train/weak.tsv": "filename\tevent_labels\na.wav\tDog\nb.wav\tCat\n",
         "metadata/validation/validation.tsv": f"{HEADER}c.wav\t0\t1\tDog\n",

@@ -1,21 +1,13 @@
-"""FUSS, the Free Universal Sound Separation corpus."""
+"""Reading FUSS's example lists into sets."""
 
 from pathlib import Path
 
 from sedsep.corpora.clips import Stem, read_fields, separation_set
 from sedsep.corpora.datadir import DataSet, Family, SetInfo, Use
-from sedsep.corpora.parts import Archive, Part, obtain_parts
 from sedsep.errors import UserError
 
 FOLDERS: dict[Family, str] = {"dry": "ssdata", "reverberant": "ssdata_reverb"}
 SPLITS: dict[str, Use] = {"train": "train", "validation": "validation", "eval": "test"}
-
-RECORD = 3743844
-SIZES = {"ssdata": 8_892_152_218, "ssdata_reverb": 7_890_709_248}
-CHECKSUMS = {
-    "ssdata": "sha256:7f51e4231661aa99150c51d42d3fad30a381a38416dba02c3b81fe217188d005",
-    "ssdata_reverb": "sha256:474012562eb7539f8d90acb759584907119606ac396b588d4c99822b73a86b67",
-}
 
 
 def find_folder(root: Path, name: str) -> Path:
@@ -61,33 +53,3 @@ def read_sets(root: Path) -> list[DataSet]:
             "Give the folder that holds ssdata/, or run stage 0."
         )
     return sets
-
-
-def obtain(
-    root: Path, remixing: bool = False, *, download: bool, base_url: str | None = None
-) -> None:
-    """Stage 0: the dry and reverberant mixtures and, for `remixing`, the sounds and rooms.
-
-    Without `download`, only archives that lie in `root` are unpacked.
-    """
-    markers = dict.fromkeys(FOLDERS.values(), "train_example_list.txt")
-    if remixing:
-        markers |= {"fsd_data": "train/sound", "rir_data": "train/rirs_*"}
-    parts = [_part(root, name, marker) for name, marker in markers.items()]
-    obtain_parts(root, parts, download, base_url)
-    if not any(part.on_disk() for part in parts):
-        raise UserError(
-            f"{root}: holds neither ssdata/ nor FUSS_ssdata.tar.gz. "
-            "Correct the path in db.sh, or set it to `downloads`."
-        )
-
-
-def _part(root: Path, name: str, marker: str) -> Part:
-    return Part(
-        name,
-        RECORD,
-        (Archive(f"FUSS_{name}.tar.gz", marker, name, CHECKSUMS.get(name)),),
-        licence="CC BY 4.0",
-        size=SIZES.get(name),
-        on_disk=lambda: any(find_folder(root, name).glob(marker)),
-    )

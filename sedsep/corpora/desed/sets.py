@@ -1,4 +1,4 @@
-"""DESED, the Domestic Environment Sound Event Detection corpus."""
+"""Reading DESED's tables and audio into sets."""
 
 import logging
 from collections.abc import Collection
@@ -7,26 +7,15 @@ from pathlib import Path
 
 import pandas as pd
 
-from sedsep.corpora import desed_layout as layout
 from sedsep.corpora.clips import Stem, locate_clips, separation_set
 from sedsep.corpora.datadir import COLUMNS, DataSet, Kind, SetInfo, Use
-from sedsep.corpora.desed_jams import Render, labels_from_jams, pending_renders
-from sedsep.corpora.desed_layout import CLASSES, CLIP_SECONDS, SAMPLE_RATE, Place, Year
-from sedsep.corpora.desed_parts import obtain
+from sedsep.corpora.desed import layout
+from sedsep.corpora.desed.jams import labels_from_jams
+from sedsep.corpora.desed.layout import CLASSES, Place, Year
 from sedsep.errors import UserError
 from sedsep.labels.events import Labels, no_events, no_tags
 from sedsep.labels.reading import read_labels
 from sedsep.soundscapes.sampling import seeded
-
-__all__ = [
-    "CLASSES",
-    "CLIP_SECONDS",
-    "SAMPLE_RATE",
-    "Render",
-    "obtain",
-    "pending_renders",
-    "read_sets",
-]
 
 logger = logging.getLogger(__name__)
 

@@ -14,8 +14,15 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from sedsep.corpora.archives import DamagedArchive, locate, merge, require_space, unpack, verify
-from sedsep.corpora.download import fetch
+from sedsep.corpora.downloads.archives import (
+    DamagedArchive,
+    locate,
+    merge,
+    require_space,
+    unpack,
+    verify,
+)
+from sedsep.corpora.downloads.fetch import fetch
 from sedsep.errors import UserError
 
 logger = logging.getLogger(__name__)

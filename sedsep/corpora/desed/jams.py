@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from sedsep.corpora import desed_layout as layout
 from sedsep.corpora.clips import Fault, make_table, measure_all
+from sedsep.corpora.desed import layout
+from sedsep.corpora.provider import Render
 from sedsep.errors import UserError
 from sedsep.files import read_json
 from sedsep.labels.events import Labels, no_tags
@@ -14,15 +15,6 @@ from sedsep.progress import progress
 from sedsep.soundscapes.scene import Event, clean_events
 
 logger = logging.getLogger(__name__)
-
-
-class Render(NamedTuple):
-    """The arguments of `render_jams`."""
-
-    jams: Path
-    audio: Path
-    foreground: Path
-    background: Path
 
 
 class _Description(NamedTuple):

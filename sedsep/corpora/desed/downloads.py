@@ -4,10 +4,10 @@ import logging
 from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 
-from sedsep.corpora import desed_layout as layout
 from sedsep.corpora.clips import read_fields
-from sedsep.corpora.desed_jams import survey
-from sedsep.corpora.parts import Archive, Part, begun, obtain_parts
+from sedsep.corpora.desed import layout
+from sedsep.corpora.desed.jams import survey
+from sedsep.corpora.downloads.zenodo import Archive, Part, begun, obtain_parts
 from sedsep.errors import UserError
 
 logger = logging.getLogger(__name__)

@@ -1,0 +1,33 @@
+"""The keys of a recipe's `conf/recipe.yaml` that describe its data."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeInt
+
+from sedsep.config import Config
+from sedsep.corpora.desed.layout import Year
+from sedsep.corpora.mixed import MixedSet
+from sedsep.corpora.own.config import RecordingsConfig
+
+SetName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+
+
+class CorpusConfig(Config):
+    tasks: tuple[Literal["detection", "separation"], ...] = Field(min_length=1)
+    sample_rate: int = Field(ge=1000, le=768_000)
+    clip_seconds: float = Field(ge=0.05, le=600)
+    seed: NonNegativeInt = 0
+    """The seed of splitting and mixing. Training has its own, `--seed`."""
+    soundbank: Path | None = None
+    """The default of `--soundbank`, relative to the recipe's folder."""
+    recordings: RecordingsConfig | None = None
+    """Users' own recordings and labels, or stems, in place of a soundbank."""
+    mixed_sets: dict[SetName, MixedSet | None] = Field(default_factory=dict)
+    """The sets that stage 2 mixes from a soundbank. `null` removes a set of the `base` file."""
+    desed_synthetic: Year | None = None
+    """The release of DESED's synthetic soundscapes. By default, the newest that is on disk."""
+    desed_strong_real: bool = False
+    """Also train on DESED's strongly labelled recordings of 2022."""
+    fuss_remixes: dict[SetName, MixedSet] = Field(default_factory=dict)
+    """Further sets that stage 2 mixes from FUSS's `fsd_data`."""

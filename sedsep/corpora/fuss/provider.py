@@ -1,0 +1,31 @@
+"""FUSS in stages 0 to 2."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from sedsep.corpora import fuss
+from sedsep.corpora.findings import Findings
+from sedsep.corpora.fuss.sets import find_folder
+from sedsep.corpora.mixed import MixedSet, scan_fsd_data
+from sedsep.corpora.provider import Contents, CorpusProvider
+
+
+class Provider(CorpusProvider):
+    downloads = True
+
+    @property
+    def root(self) -> Path:
+        return self.locate("fuss")[0]
+
+    def obtain(self) -> None:
+        root, download = self.locate("fuss")
+        fuss.obtain(root, bool(self.config.fuss_remixes), download=download)
+
+    def prepare(self, frame_seconds: float, findings: Findings) -> Contents:
+        return Contents("FUSS", (), fuss.read_sets(self.root))
+
+    def remixes(self) -> tuple[dict[str, MixedSet], pd.DataFrame] | None:
+        if not self.config.fuss_remixes:
+            return None
+        return self.config.fuss_remixes, scan_fsd_data(find_folder(self.root, "fsd_data"))

@@ -1,0 +1,17 @@
+"""A recipe's `recordings` in stage 1."""
+
+from sedsep.corpora.check import class_names
+from sedsep.corpora.findings import Findings
+from sedsep.corpora.own.sets import OwnCorpus
+from sedsep.corpora.provider import Contents, CorpusProvider
+
+
+class Provider(CorpusProvider):
+    def prepare(self, frame_seconds: float, findings: Findings) -> Contents:
+        config = self.config
+        assert config.recordings is not None
+        if "separation" in config.tasks and not config.recordings.stems:
+            findings.fatal.append("conf/recipe.yaml: separation needs `stems` under `recordings`.")
+        corpus = OwnCorpus(config.recordings.below(self.recipe_dir), findings)
+        sets = corpus.sets(config.clip_seconds, frame_seconds, config.seed)
+        return Contents(self.recipe_dir.resolve().name, class_names(sets), sets)

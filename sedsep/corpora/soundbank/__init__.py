@@ -1,0 +1,1 @@
+"""A folder of isolated sounds by class, from which stage 2 mixes all the sets."""

@@ -1,0 +1,22 @@
+"""A soundbank in stages 0 and 1."""
+
+from sedsep.corpora.findings import Findings
+from sedsep.corpora.provider import Contents, CorpusProvider
+from sedsep.errors import UserError
+from sedsep.soundscapes.soundbank import scan_soundbank
+
+
+class Provider(CorpusProvider):
+    def check_needs(self) -> None:
+        if not (self.folder and self.folder.is_dir()):
+            raise UserError(
+                f"{self.folder}: no such folder. A soundbank is a folder of sounds by class."
+            )
+
+    def prepare(self, frame_seconds: float, findings: Findings) -> Contents:
+        assert self.folder is not None
+        sounds = scan_soundbank(self.folder, self.config.seed)
+        # A folder that is just called "soundbank" is known by its parent.
+        named = self.folder.parent if self.folder.name == "soundbank" else self.folder
+        classes = sorted(set(sounds.loc[sounds["role"] == "foreground", "label"]))
+        return Contents(named.name, classes, sounds=sounds)

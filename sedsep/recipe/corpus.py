@@ -1,0 +1,39 @@
+"""Which corpus a run uses, and the provider that obtains and prepares it."""
+
+import importlib
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from sedsep.corpora.prepared import Origin
+from sedsep.corpora.provider import CorpusProvider
+from sedsep.work.mixing import MiniCorpus
+
+if TYPE_CHECKING:
+    from sedsep.recipe.run import Run
+
+PACKAGES = {"full": "desed_fuss", "recordings": "own"}
+"""The origins in `data/corpus.json` that are not the name of their package."""
+
+
+def chosen_corpus(run: "Run") -> tuple[Origin, Path | None]:
+    """The corpus that stages 0 and 1 bring in, and its soundbank if it is one."""
+    options, recipe = run.options, run.recipe
+    if options.corpus:
+        return options.corpus, None
+    if options.soundbank:
+        return "soundbank", options.soundbank.resolve()
+    if recipe.recordings:
+        return "recordings", None
+    if recipe.soundbank:
+        return "soundbank", (run.recipe_dir / recipe.soundbank.expanduser()).resolve()
+    return "mini", None
+
+
+def corpus_provider(run: "Run", origin: Origin, soundbank: Path | None) -> CorpusProvider:
+    module = importlib.import_module(f"sedsep.corpora.{PACKAGES.get(origin, origin)}.provider")
+    folder = mini_corpus(run).folder if origin == "mini" else soundbank
+    return module.Provider(run.recipe, run.recipe_dir, run.workdir, folder)
+
+
+def mini_corpus(run: "Run") -> MiniCorpus:
+    return MiniCorpus(root=run.data / "local", name="mini", seed=run.recipe.seed)
