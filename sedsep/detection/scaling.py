@@ -1,4 +1,4 @@
-"""Bringing decibels into the range that a network learns from."""
+"""Scaling log-mel features from decibels to the range that a network learns from."""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -6,18 +6,31 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-Scaling = Literal["level", "bands", "range"]
+from sedsep.features.logmel import SILENCE_DB
+
+Scaling = Literal["background", "level", "bands", "range"]
 
 DYNAMIC_RANGE_DB = 80.0
 QUIETEST_PEAK_DB = -110.0
 
+# A frame below this level is digital silence, even after augmentation has changed its gain.
+QUIETEST_SOUND_DB = SILENCE_DB + 40
+BACKGROUND_QUANTILE = 0.3
+# Frames that rise further than this above the background are compressed, by this ratio.
+COMPRESSOR_THRESHOLD_DB = 25.0
+COMPRESSOR_RATIO = 4.0
+RANGE_AROUND_BACKGROUND_DB = (-40.0, 60.0)
+
 
 class Scaler(nn.Module):
-    """Scales `[batch, signal, frame, mel]` by its first signal, so quiet sources stay quiet.
+    """Scales `[batch, signal, frame, mel]`. The first signal, the mixture, sets the scale for all
+    of a clip's signals, so that a quiet separated source stays quiet.
 
-    - `level`: relative to the clip's peak, which makes a recording's gain irrelevant.
-    - `bands` (DCASE 2020): by each band's mean and deviation over the training clips.
-    - `range` (DCASE 2021): from the clip's least value to its greatest.
+    - `background`: relative to the clip's background level, with loud frames compressed. Neither
+      the recording's gain nor one loud sound changes the rest of the clip.
+    - `level`: relative to the clip's peak. Gain does not matter, but a loud sound hides the rest.
+    - `bands` (DCASE 2020): by each band's mean and standard deviation over the training clips.
+    - `range` (DCASE 2021): from the clip's minimum to its maximum.
     """
 
     mean: Tensor
@@ -30,6 +43,8 @@ class Scaler(nn.Module):
         self.register_buffer("deviation", torch.ones(mels))
 
     def forward(self, decibels: Tensor) -> Tensor:
+        if self.scaling == "background":
+            return _relative_to_background(decibels).div_(20)
         if self.scaling == "bands":
             return (_floored(decibels) - self.mean) / self.deviation
         if self.scaling == "level":
@@ -41,7 +56,7 @@ class Scaler(nn.Module):
         return (clamped - least).clamp_min_(0).div_(_peak(clamped) - least + 1e-8)
 
     def fit(self, batches: Iterable[Tensor]) -> None:
-        """Measure the training clips, which is only read when scaling by `bands`."""
+        """Measure each band's statistics for `bands`. Other scalings do not read `batches`."""
         if self.scaling != "bands":
             return
         frames, sums, squares = 0, torch.zeros_like(self.mean).double(), torch.zeros(())
@@ -51,6 +66,34 @@ class Scaler(nn.Module):
             sums, squares = sums + values.sum(0), squares + values.square().sum(0)
         self.mean.copy_(sums / frames)
         self.deviation.copy_((squares / frames - (sums / frames) ** 2).clamp_min(1e-6).sqrt())
+
+
+def frame_levels(decibels: Tensor) -> Tensor:
+    """The upper quartile of each frame's bands: `[..., frame, mel]` to `[..., frame, 1]`.
+
+    Unlike a sum, it ignores a loud hum. Unlike a mean, it ignores empty upper bands.
+    """
+    return decibels.topk(max(decibels.size(-1) // 4, 1)).values[..., -1:]
+
+
+def background_level(levels: Tensor) -> Tensor:
+    """A low quantile of the mixture's `frame_levels`, as `[batch, 1, 1, 1]`.
+
+    Frames of digital silence, such as padding, do not count.
+    """
+    loudest_first = levels[:, :1].sort(2, descending=True).values
+    sounding = (loudest_first > QUIETEST_SOUND_DB).sum(2, keepdim=True)
+    rank = (sounding * (1 - BACKGROUND_QUANTILE)).long()
+    return loudest_first.gather(2, rank).clamp_min(QUIETEST_SOUND_DB)
+
+
+def _relative_to_background(decibels: Tensor) -> Tensor:
+    levels = frame_levels(decibels)
+    background = background_level(levels)
+    # Each frame is turned down as a whole, so that a loud sound keeps the shape of its spectrum.
+    excess = (levels - background - COMPRESSOR_THRESHOLD_DB).clamp_min(0)
+    reference = background + excess * (1 - 1 / COMPRESSOR_RATIO)
+    return (decibels - reference).clamp_(*RANGE_AROUND_BACKGROUND_DB)
 
 
 def _peak(decibels: Tensor) -> Tensor:

@@ -25,6 +25,10 @@ class LogMelConfig(Config):
     min_frequency: NonNegativeFloat = 0.0
     max_frequency: PositiveFloat | None = None
     """Hertz; by default half the sample rate."""
+    window_function: Literal["hamming", "hann"] = "hamming"
+    """Hann leaks far less of a loud sound into distant bands."""
+    remove_dc: bool = False
+    """Leave out the two lowest FFT bins, which hold all of a DC offset."""
 
 
 class LogMel(nn.Module):
@@ -36,8 +40,14 @@ class LogMel(nn.Module):
     def __init__(self, config: LogMelConfig, sample_rate: int) -> None:
         super().__init__()
         self.hop = config.hop
-        window = torch.hamming_window(config.window, periodic=False)
+        make_window = (
+            torch.hann_window if config.window_function == "hann" else torch.hamming_window
+        )
+        # Only a periodic window keeps a constant signal within bins 0 and 1.
+        window = make_window(config.window, periodic=config.remove_dc)
         filters = torch.from_numpy(mel_filters(config, sample_rate)).float()
+        if config.remove_dc:
+            filters[:2] = 0
         self.blocks = []
         for first in range(0, config.mels, BLOCK_MELS):
             mels = slice(first, first + BLOCK_MELS)
