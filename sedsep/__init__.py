@@ -1,20 +1,50 @@
-"""Sound event detection and separation."""
+"""Sound event detection and separation. docs/python.md is the guide to these functions."""
 
+import importlib
+from collections.abc import Iterable
 from os import PathLike
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sedsep.errors import UserError
 
 if TYPE_CHECKING:
     import torch
 
+    from sedsep.api import build_detector, build_separator
     from sedsep.inference.model import Model
 
-__all__ = ["UserError", "load"]
+__all__ = ["UserError", "build_detector", "build_separator", "load"]
 
 
-def load(path: str | PathLike[str], device: "torch.device | str | None" = None) -> "Model":
-    """Read a model file. By default the model runs on a GPU where there is one."""
-    from sedsep.inference.model import Model  # Scoring and `--help` do without torch.
+def load(
+    path: str | PathLike[str],
+    device: "torch.device | str | None" = None,
+    trust: str | PathLike[str] | Iterable[str | PathLike[str]] = (),
+) -> "Model":
+    """Read a model file. By default the model runs on a GPU where there is one.
 
+    If the model has a network from outside sedsep, name its code in `trust`: a file such as
+    "local/conformer.py", a module such as "mypackage.conformer", or a list of them.
+
+    >>> model = sedsep.load("detector.safetensors")
+    >>> model.classes
+    ['frog', 'cricket', 'bird']
+    """
+    # Imported here, so that scoring and `--help` start without torch.
+    from sedsep import external
+    from sedsep.inference.model import Model
+
+    for module in [trust] if isinstance(trust, str | PathLike) else trust:
+        external.trust(module)
     return Model(path, device)
+
+
+def __getattr__(name: str) -> Any:
+    """The rest of `__all__` needs torch, so it is imported on first use."""
+    if name in __all__:
+        return getattr(importlib.import_module("sedsep.api"), name)
+    raise AttributeError(f"module 'sedsep' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,14 +1,12 @@
 """Typed configuration, loaded from YAML."""
 
-import importlib
-import pkgutil
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import yaml
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from sedsep.errors import UserError
 
@@ -28,31 +26,24 @@ class Config(BaseModel):
 C = TypeVar("C", bound=Config)
 
 
-def chosen_from(package: str) -> BeforeValidator:
-    """Reads a mapping as the `Settings` of the module of `package` that its `type` names."""
+class UsersConfig(NamedTuple):
+    """Marks values as the user's own, unlike a model file's: the modules they name are trusted."""
 
-    def read(values: Any) -> Any:
-        if not isinstance(values, dict):
-            return values
-        modules = pkgutil.iter_modules(importlib.import_module(package).__path__)
-        if values.get("type") not in (names := [module.name for module in modules]):
-            raise ValueError(f"`type` must be one of {', '.join(names)}")
-        return importlib.import_module(f"{package}.{values['type']}").Settings(**values)
-
-    return BeforeValidator(read)
+    file: Path | None
 
 
-def load_config(kind: type[C], path: Path, overrides: str = "") -> C:
-    """Read `path`, then apply `overrides`: "training.epochs=3 network.dropout=0.1"."""
-    values = read_yaml(path)
+def load_config(kind: type[C], source: Path | dict[str, Any], overrides: str = "") -> C:
+    """Read the user's file or mapping, then apply `overrides`: "training.epochs=3 members=2"."""
+    values, file = (source, None) if isinstance(source, dict) else (read_yaml(source), source)
     for override in _parse_overrides(overrides):
         values = merged(values, override)
-    return validate(kind, values, f"{path} with '{overrides}'" if overrides else str(path))
+    origin = str(file or "configuration") + (f" with '{overrides}'" if overrides else "")
+    return validate(kind, values, origin, UsersConfig(file))
 
 
-def validate(kind: type[C], values: Any, origin: str) -> C:
+def validate(kind: type[C], values: Any, origin: str, context: UsersConfig | None = None) -> C:
     try:
-        return kind.model_validate(values)
+        return kind.model_validate(values, context=context)
     except ValidationError as error:
         raise UserError(f"{origin}: {'; '.join(map(_describe, error.errors()))}") from None
 

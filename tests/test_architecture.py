@@ -5,7 +5,7 @@ import sys
 import pytest
 
 LAYERS = [
-    {"errors", "files", "config", "progress"},
+    {"errors", "files", "config", "progress", "external", "network_settings"},
     {"audio", "labels", "jobs"},
     {"soundscapes", "features", "training", "scoring"},
     {"corpora", "detection", "separation"},

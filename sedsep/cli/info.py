@@ -5,12 +5,14 @@ import json
 from pathlib import Path
 
 from sedsep.cli.startup import quick_imports
+from sedsep.cli.trust import add_trust_argument
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     purpose = "a model file, or a detector's or separator's YAML file"
     parser.add_argument("path", type=Path, metavar="MODEL|CONFIG", help=purpose)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
+    add_trust_argument(parser)
 
 
 def run(options: argparse.Namespace) -> None:

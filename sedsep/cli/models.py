@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import sedsep
 from sedsep.cli.startup import quick_imports
+from sedsep.cli.trust import add_trust_argument
 
 if TYPE_CHECKING:
     from sedsep.inference.model import Model
@@ -16,6 +17,7 @@ def add_input_arguments(parser: argparse.ArgumentParser) -> None:
     add("model", type=Path, metavar="MODEL", help="a model file, from a recipe's exp/models/")
     add("audio", type=Path, nargs="+", metavar="AUDIO", help="audio files, or folders of them")
     add("--channel", type=int, metavar="N", help="use this one, counted from 1, not their mean")
+    add_trust_argument(parser)
 
 
 def load_model(path: Path) -> "Model":

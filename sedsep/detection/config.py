@@ -11,13 +11,14 @@ from pydantic import (
     model_validator,
 )
 
-from sedsep.config import Config, chosen_from
+from sedsep.config import Config
 from sedsep.detection.augmentation import AugmentationConfig
-from sedsep.detection.encoders import EncoderSettings
-from sedsep.detection.head import HeadConfig
+from sedsep.detection.encoders import BaseEncoderSettings
+from sedsep.detection.heads import HeadSettings, rnn
 from sedsep.detection.scaling import Scaling
 from sedsep.features.logmel import LogMelConfig
 from sedsep.features.pretrained import PretrainedConfig
+from sedsep.network_settings import chosen_from
 from sedsep.soundscapes.config import Switch
 from sedsep.training.fresh import FreshConfig
 from sedsep.training.schedule import Fraction, TrainingConfig
@@ -26,7 +27,7 @@ Criterion = Literal["collar_f1", "intersection_f1", "psds_2020", "psds1", "psds2
 
 
 class BatchConfig(Config):
-    """Clips of each kind in a step. A kind that the data lacks is left out."""
+    """Clips in a batch, for each kind of label. Kinds that the data lacks are skipped."""
 
     strong: PositiveInt
     weak: PositiveInt
@@ -36,13 +37,13 @@ class BatchConfig(Config):
 class TeacherConfig(Config):
     decay: Fraction = 0.999
     consistency: NonNegativeFloat = 2.0
-    """The weight of agreeing with the teacher."""
+    """Weight of the consistency loss between student and teacher."""
     ramp: Fraction = 0.25
-    """The share of training over which that weight rises."""
+    """The fraction of training over which that weight ramps up."""
 
 
 class FineTuningConfig(Config):
-    """Further training on separated sources, in proportion to `training`."""
+    """Fine-tuning on separated sources: its steps and learning rate, as fractions of `training`."""
 
     steps_share: float = Field(default=0.15, gt=0, le=1)
     rate_share: float = Field(default=0.4, gt=0, le=1)
@@ -64,25 +65,25 @@ class FineTuningConfig(Config):
 class DetectorConfig(Config):
     features: LogMelConfig = LogMelConfig()
     scaling: Scaling = "level"
-    encoder: Annotated[SerializeAsAny[EncoderSettings], chosen_from("sedsep.detection.encoders")]
+    encoder: Annotated[SerializeAsAny[BaseEncoderSettings], chosen_from(BaseEncoderSettings)]
     pretrained: Switch[PretrainedConfig] = None
-    """A frozen model whose embeddings join the encoder's."""
-    head: HeadConfig = HeadConfig()
+    """A frozen pretrained model, whose embeddings are added to the encoder's output."""
+    head: Annotated[SerializeAsAny[HeadSettings], chosen_from(HeadSettings, "rnn")] = rnn.Settings()
     members: int = Field(default=1, ge=1, le=32)
-    """How many networks learn side by side, to have their scores averaged."""
+    """The size of the ensemble: networks that train together, and whose scores are averaged."""
     initialisation: Literal["default", "dcase2020"] = "default"
     round_offsets_up: bool = True
-    """Whether the frame in which an event ends is a target."""
+    """Whether the frame in which an event ends is labelled as active."""
     batch: BatchConfig
     fresh: Switch[FreshConfig] = None
-    """Mix each step's strongly labelled clips anew, if the corpus is a soundbank."""
+    """Dynamic mixing: new strongly labelled clips for every step, if the corpus is a soundbank."""
     weak_weight: NonNegativeFloat = 1.0
-    """Of the weak clips' loss. From a few clips it is noisy, and drowns out the strong ones'."""
+    """Weight of the weak loss, relative to the strong loss. With few weak clips, keep it low."""
     augmentation: AugmentationConfig = AugmentationConfig()
     teacher: TeacherConfig = TeacherConfig()
     keep: Literal["student", "teacher"] = "student"
     select_by: tuple[Criterion, ...] = Field(default=("collar_f1",), min_length=1)
-    """The weights that are kept have the highest sum of these on the validation sets."""
+    """Validation metrics. Training keeps the weights for which their sum is highest."""
     training: TrainingConfig
     fine_tuning: FineTuningConfig | None = None
 

@@ -1,19 +1,54 @@
-"""A convolutional recurrent detector, with its front end."""
+"""A detector: a log-mel front end, and one network or an ensemble of them."""
 
+import re
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from sedsep.detection.config import DetectorConfig
-from sedsep.detection.encoders import Encoder
 from sedsep.detection.head import Head, Prediction
 from sedsep.detection.scaling import Scaler
 from sedsep.features.logmel import LogMel
 
 
-class Detector(nn.Module):
-    """`front_end`, `scaler` and `forward` follow one another; training steps in between them."""
+class Network(nn.Module):
+    """An encoder and a head. Its methods take the same inputs as `Detector.forward`."""
+
+    def __init__(
+        self,
+        config: DetectorConfig,
+        classes: int,
+        encoder: Callable[[], nn.Module] | None,
+        embedding_width: int,
+    ) -> None:
+        super().__init__()
+        self.config, mels = config, config.features.mels
+        self.encoder = encoder() if encoder else config.encoder.build(1, mels)
+        width = config.encoder.width(mels)
+        self.head = Head(config.head, width, classes)
+        if embedding_width:
+            self.embed = nn.Sequential(
+                nn.LayerNorm(embedding_width), nn.Linear(embedding_width, width)
+            )
+
+    def encode(self, scaled: Tensor, embeddings: Tensor | None = None) -> Tensor:
+        """The head's input, `[batch, pooled frame, width]`."""
+        encoded, settings = self.encoder(scaled), self.config.encoder
+        batch, _, frames, mels = scaled.shape
+        settings.check_output(
+            encoded, batch=batch, frame=frames // settings.time_pooling, width=settings.width(mels)
+        )
+        return encoded if embeddings is None else encoded + self.embed(embeddings[:, 0])
+
+
+class Detector(Network):
+    """The first network of the ensemble, which also holds the others and the front end.
+
+    `front_end`, `scaler` and `forward` are applied in that order. They are separate so that
+    training can store features and augment them; `predict` does all three.
+    """
 
     def __init__(
         self,
@@ -23,41 +58,52 @@ class Detector(nn.Module):
         encoder: Callable[[], nn.Module] | None = None,
         embedding_width: int = 0,
     ) -> None:
-        """`encoder` builds a stand-in for the configured one, to take separated sources too."""
-        super().__init__()
-        self.config, self.classes = config, list(classes)
+        """`encoder` builds a replacement for the configured one, which also takes sources."""
+        super().__init__(config, len(classes), encoder, embedding_width)
+        self.classes = list(classes)
         self.frame_seconds = config.frame_seconds(sample_rate)
         self.front_end = LogMel(config.features, sample_rate)
         self.scaler = Scaler(config.scaling, config.features.mels)
-        self.encoder = encoder() if encoder else Encoder(config.encoder, signals=1)
-        width = config.encoder.width(config.features.mels)
-        self.head = Head(config.head, width, len(classes))
-        if embedding_width:
-            self.embed = nn.Sequential(
-                nn.LayerNorm(embedding_width), nn.Linear(embedding_width, width)
-            )
-        alone = config.model_copy(update={"members": 1, "initialisation": "default"})
         self.others = nn.ModuleList(
-            Detector(alone, classes, sample_rate, encoder, embedding_width)
+            Network(config, len(classes), encoder, embedding_width)
             for _ in range(config.members - 1)
         )
+        self.register_load_state_dict_pre_hook(_drop_unused_scalers)
         if config.initialisation == "dcase2020":
             self.apply(_initialise_as_in_2020)
 
-    def forward(self, scaled: Tensor, embeddings: Tensor | None = None) -> Prediction:
-        """`scaled` is `[batch, signal, frame, mel]`, with the mixture as its first signal.
+    @property
+    def ensemble(self) -> list[Any]:
+        return [self, *self.others]
 
-        A pretrained encoder's `embeddings` are `[batch, signal, pooled frame, width]`.
+    def predict(self, waveforms: Tensor) -> Prediction:
+        """Class probabilities for `[batch, sample]`, with gradients back to the samples."""
+        return self(self.scaler(self.front_end(waveforms.unsqueeze(1))))
+
+    def forward(self, scaled: Tensor, embeddings: Tensor | None = None) -> Prediction:
+        """The ensemble's mean prediction.
+
+        `scaled` is `[batch, signal, frame, mel]`, with the mixture as its first signal. A
+        pretrained encoder's `embeddings` are `[batch, signal, pooled frame, width]`.
         """
         frames, clips = zip(*self.each(scaled, embeddings), strict=True)
         return Prediction(torch.stack(frames).mean(0), torch.stack(clips).mean(0))
 
     def each(self, scaled: Tensor, embeddings: Tensor | None = None) -> list[Prediction]:
-        """Every member's own prediction."""
-        encoded = self.encoder(scaled)
-        if embeddings is not None:
-            encoded = encoded + self.embed(embeddings[:, 0])
-        return [self.head(encoded), *(other(scaled, embeddings) for other in self.others)]
+        """The prediction of each network in the ensemble."""
+        return [network.head(network.encode(scaled, embeddings)) for network in self.ensemble]
+
+    def embeddings(self, scaled: Tensor, embeddings: Tensor | None = None) -> Tensor:
+        """The classifiers' inputs, concatenated over the ensemble: `[batch, frame, width]`."""
+        hidden = [net.head.embeddings(net.encode(scaled, embeddings)) for net in self.ensemble]
+        return torch.cat(hidden, dim=-1)
+
+
+def _drop_unused_scalers(_: nn.Module, weights: dict[str, Tensor], prefix: str, *__: Any) -> None:
+    """Files from sedsep 0.2 hold a scaler for every network of an ensemble; one was used."""
+    unused = re.compile(rf"{re.escape(prefix)}others\.\d+\.scaler\.")
+    for name in list(filter(unused.match, weights)):
+        del weights[name]
 
 
 def _initialise_as_in_2020(module: nn.Module) -> None:

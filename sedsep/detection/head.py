@@ -1,22 +1,12 @@
 """From encoded frames to the probability of each class, in each frame and in the clip."""
 
-from typing import Annotated, Literal, NamedTuple
+from typing import NamedTuple
 
 import torch
-from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
-from sedsep.config import Config
 from sedsep.detection.dropout import Dropout
-
-
-class HeadConfig(Config):
-    rnn: Literal["gru", "lstm"] = "gru"
-    """PyTorch has a fused LSTM for the CPU, and no fused GRU."""
-    hidden: PositiveInt = 128
-    layers: PositiveInt = 2
-    dropout: Annotated[float, Field(ge=0, le=0.9)] = 0.5
-    pooling: Literal["attention", "linear_softmax"] = "attention"
+from sedsep.detection.heads import HeadSettings
 
 
 class Prediction(NamedTuple):
@@ -27,17 +17,24 @@ class Prediction(NamedTuple):
 
 
 class Head(nn.Module):
-    def __init__(self, config: HeadConfig, width: int, classes: int) -> None:
+    """A sequence model from `heads`, a classifier for each frame, and pooling over time."""
+
+    def __init__(self, settings: HeadSettings, width: int, classes: int) -> None:
         super().__init__()
-        kind = nn.GRU if config.rnn == "gru" else nn.LSTM
-        self.rnn = kind(width, config.hidden, config.layers, batch_first=True, bidirectional=True)
-        self.dropout = Dropout(config.dropout)
-        self.classify = nn.Linear(2 * config.hidden, classes)
-        attends = config.pooling == "attention"
-        self.attend = nn.Linear(2 * config.hidden, classes) if attends else None
+        self.settings, self.width = settings, settings.output_width(width)
+        sequence_model = settings.build(width)
+        # An RNN needs its own way of being run, and model files know its weights as `rnn`.
+        self.rnn: nn.RNNBase | None = None
+        if isinstance(sequence_model, nn.RNNBase) and sequence_model.batch_first:
+            self.rnn = sequence_model
+        else:
+            self.sequence_model = sequence_model
+        self.dropout = Dropout(settings.dropout)
+        self.classify = nn.Linear(self.width, classes)
+        self.attend = nn.Linear(self.width, classes) if settings.pooling == "attention" else None
 
     def forward(self, encoded: Tensor) -> Prediction:
-        hidden = self.dropout(self._recur(encoded).float())
+        hidden = self.dropout(self.embeddings(encoded))
         # bfloat16 has too few digits to tell confident scores apart.
         with torch.autocast(hidden.device.type, enabled=False):
             frames = self.classify(hidden).sigmoid()
@@ -46,11 +43,19 @@ class Head(nn.Module):
             weights = weights.clamp_min(1e-7)
             return Prediction(frames, (frames * weights).sum(1) / weights.sum(1))
 
-    def _recur(self, encoded: Tensor) -> Tensor:
-        if encoded.is_cpu and isinstance(self.rnn, nn.LSTM):
-            return self.rnn(encoded)[0]
-        # Under autocast cuDNN would use float16, in which an RNN's small gradients vanish, and a
-        # CPU's GRU would be slower. It is quickest on input that lies in memory frame by frame.
-        by_frame = encoded.transpose(0, 1).float().contiguous().transpose(0, 1)
-        with torch.autocast(encoded.device.type, enabled=False):
-            return self.rnn(by_frame)[0]
+    def embeddings(self, encoded: Tensor) -> Tensor:
+        """The classifier's input, `[batch, frame, width]`."""
+        hidden = self.sequence_model(encoded) if self.rnn is None else _run_rnn(self.rnn, encoded)
+        batch, frames, _ = encoded.shape
+        self.settings.check_output(hidden, batch=batch, frame=frames, output_width=self.width)
+        return hidden.float()
+
+
+def _run_rnn(rnn: nn.RNNBase, encoded: Tensor) -> Tensor:
+    if encoded.is_cpu and isinstance(rnn, nn.LSTM):
+        return rnn(encoded)[0]
+    # Under autocast cuDNN would use float16, in which an RNN's small gradients vanish, and a
+    # CPU's GRU would be slower. It is quickest on input that lies in memory frame by frame.
+    by_frame = encoded.transpose(0, 1).float().contiguous().transpose(0, 1)
+    with torch.autocast(encoded.device.type, enabled=False):
+        return rnn(by_frame)[0]

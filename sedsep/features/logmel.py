@@ -61,12 +61,12 @@ class LogMel(nn.Module):
         # A CPU is quickest on a piece of one spectrogram at a time, which stays in its cache.
         parts = signals.split(1) if signals.is_cpu else [signals]
         with torch.autocast(signals.device.type, enabled=False):
-            mels = torch.cat([self._weigh(self._magnitudes(part)) for part in parts])
+            mels = torch.cat([self._apply_filters(self._magnitudes(part)) for part in parts])
         decibels = mels.clamp_min_(10 ** (SILENCE_DB / 20)).log10_().mul_(20)
         return decibels.unflatten(0, waveforms.shape[:-1])
 
-    def _weigh(self, magnitudes: Tensor) -> Tensor:
-        """`magnitudes @ filters`, less the blocks of the filters that are all zero."""
+    def _apply_filters(self, magnitudes: Tensor) -> Tensor:
+        """`magnitudes @ filters`, skipping the blocks of the filter bank that are all zero."""
         blocks = [magnitudes[..., bins] @ self.filters[bins, mels] for bins, mels in self.blocks]
         return torch.cat(blocks, dim=-1)
 
@@ -78,8 +78,10 @@ class LogMel(nn.Module):
 
 
 def magnitude(spectra: Tensor) -> Tensor:
-    """`spectra.abs()`. On a CPU, NumPy's is vectorised and several times faster."""
-    return torch.from_numpy(np.abs(spectra.numpy())) if spectra.is_cpu else spectra.abs()
+    """`spectra.abs()`. On a CPU, NumPy's is several times faster, but has no gradient."""
+    if spectra.is_cpu and not spectra.requires_grad:
+        return torch.from_numpy(np.abs(spectra.numpy()))
+    return spectra.abs()
 
 
 def mel_filters(config: LogMelConfig, sample_rate: int) -> np.ndarray:

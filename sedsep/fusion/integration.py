@@ -6,7 +6,6 @@ from torch import Tensor, nn
 
 from sedsep.detection.config import DetectorConfig
 from sedsep.detection.detector import Detector
-from sedsep.detection.encoders import Encoder
 from sedsep.fusion import Integration
 from sedsep.fusion.fine_tuning import one_by_one
 
@@ -17,7 +16,7 @@ class SharedEncoder(nn.Module):
     def __init__(self, config: DetectorConfig, signals: int) -> None:
         super().__init__()
         width = config.encoder.width(config.features.mels)
-        self.shared = Encoder(config.encoder, signals=1)
+        self.shared = config.encoder.build(1, config.features.mels)
         self.project = nn.Linear(signals * width, width)
 
     def forward(self, features: Tensor) -> Tensor:
@@ -35,7 +34,7 @@ def build_detector(
 ) -> Detector:
     """The other integrations, like none, need only the plain detector."""
     encoders: dict[Integration | None, Callable[[], nn.Module]] = {
-        "early": lambda: Encoder(config.encoder, signals=1 + sources),
+        "early": lambda: config.encoder.build(1 + sources, config.features.mels),
         "middle": lambda: SharedEncoder(config, signals=1 + sources),
     }
     return Detector(config, classes, sample_rate, encoders.get(integration), embedding_width)

@@ -1,4 +1,4 @@
-"""Frame scores for whole recordings."""
+"""Frame scores and embeddings for whole recordings."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from sedsep.inference.windows import Window, Windowing, join
 from sedsep.labels.frames import DECIMALS
 from sedsep.scoring.frame_scores import FrameScores
 
-# Post-processing is quickest on many recordings at once; this many scores bound its memory.
+# Post-processing is quickest on many recordings at once. This limit on them bounds its memory.
 GROUP_SCORES = 2**20
 
 
@@ -25,13 +25,22 @@ class Scored(NamedTuple):
 def score_recordings(
     pipeline: Pipeline, recordings: Sequence[Recording]
 ) -> Iterator[Scored | UserError | OSError]:
-    """Each recording's scores, or the error that reading it met."""
+    """Each recording's scores, or the error from reading it."""
     streams = Windowing(pipeline).run(recordings, pipeline.frame_scores, "Detecting")
     for windows, recording in zip(streams, recordings, strict=True):
         try:
             yield _joined(windows, recording.sample_rate)
         except (UserError, OSError) as error:
             yield error
+
+
+def embed_recording(pipeline: Pipeline, recording: Recording) -> np.ndarray:
+    """`[frame, width]`, for the frames that the recording's `FrameScores` have."""
+    assert pipeline.detector is not None
+    for windows in Windowing(pipeline).run([recording], pipeline.embeddings, "Embedding"):
+        values, seconds = _joined(windows, recording.sample_rate)
+    onsets = np.arange(values.shape[1]) * pipeline.detector.frame_seconds
+    return values.T[onsets.round(DECIMALS) < round(seconds, DECIMALS)]
 
 
 def _joined(windows: Iterable[tuple[Window, np.ndarray]], sample_rate: int) -> Scored:
@@ -55,7 +64,7 @@ def as_frame_scores(pipeline: Pipeline, recordings: Mapping[str, Scored]) -> Fra
 def in_groups(
     pipeline: Pipeline, recordings: Iterable[tuple[str, Scored]], limit: float = GROUP_SCORES
 ) -> Iterator[FrameScores]:
-    """The named recordings, gathered into at least one group. `limit` scores end a group."""
+    """The named recordings, in at least one group. A group ends once it holds `limit` scores."""
     group: dict[str, Scored] = {}
     size = 0
     for name, scored in recordings:

@@ -11,7 +11,13 @@ import torch
 
 from sedsep.audio.recording import AudioFile, Recording, Waveform
 from sedsep.errors import UserError
-from sedsep.inference.detecting import Scored, in_groups, score_recordings
+from sedsep.inference.detecting import (
+    Scored,
+    as_frame_scores,
+    embed_recording,
+    in_groups,
+    score_recordings,
+)
 from sedsep.inference.inputs import find_inputs
 from sedsep.inference.pipeline import Pipeline
 from sedsep.inference.separating import Separation, separate_recordings
@@ -40,29 +46,81 @@ class Model:
     def detect(
         self, audio: Audio, sample_rate: int | None = None, channel: int | None = None
     ) -> pd.DataFrame:
-        """A row for each event: onset and offset in seconds, event_label, confidence."""
+        """A row for each event: onset and offset in seconds, event_label, confidence.
+
+        >>> events = model.detect("pond.wav")
+        >>> list(events.columns)
+        ['onset', 'offset', 'event_label', 'confidence']
+        """
         self.require("detector")
         return self._detect({"": _recording(audio, sample_rate, channel)}).drop(columns="filename")
 
     def detect_files(
         self, paths: File | Iterable[File], channel: int | None = None
     ) -> pd.DataFrame:
-        """`detect` in files and folders, batched across them, with a column `filename`."""
+        """`detect` in files and folders, batched across them, with a column `filename`.
+
+        >>> model.detect_files(["pond.wav"]).groupby("filename").size().to_dict()
+        {'pond.wav': 2}
+        """
         self.require("detector")
         listed = [paths] if isinstance(paths, str | PathLike) else paths
         files = find_inputs([Path(path) for path in listed])
         return self._detect({name: AudioFile.open(path, channel) for name, path in files.items()})
 
+    def scores(
+        self,
+        audio: Audio,
+        sample_rate: int | None = None,
+        channel: int | None = None,
+        raw: bool = False,
+    ) -> pd.DataFrame:
+        """A row for each frame: onset and offset in seconds, then a score for each class.
+
+        These are the scores that `detect` compares with its thresholds, after the model's median
+        filters or boxes. With `raw`, they are the network's probabilities before that step.
+
+        >>> scores = model.scores("pond.wav")
+        >>> list(scores.columns)
+        ['onset', 'offset', 'frog', 'cricket', 'bird']
+        >>> likely_frogs = scores[scores.frog > 0.9]
+        """
+        self.require("detector")
+        (scored,) = self._scores([_recording(audio, sample_rate, channel)])
+        scores = as_frame_scores(self.pipeline, {"": scored})
+        return (scores if raw else self.pipeline.postprocessing.smooth(scores)).score_table(0)
+
+    def embeddings(
+        self, audio: Audio, sample_rate: int | None = None, channel: int | None = None
+    ) -> np.ndarray:
+        """`[frame, width]`: the detector's last hidden layer, with a row for each row of `scores`.
+
+        >>> embeddings = model.embeddings("pond.wav")
+        >>> len(embeddings) == len(model.scores("pond.wav"))
+        True
+        >>> whole_recording = embeddings.mean(axis=0)
+        """
+        self.require("detector")
+        return embed_recording(self.pipeline, _recording(audio, sample_rate, channel))
+
     def separate(
         self, audio: Audio, sample_rate: int | None = None, channel: int | None = None
     ) -> np.ndarray:
-        """Sources `[source, sample]` that sum to the input, at its rate and length."""
+        """Sources `[source, sample]` that sum to the input, at its rate and length.
+
+        >>> model.separate(np.zeros(44100), sample_rate=44100).shape
+        (4, 44100)
+        """
         return self._separate(_recording(audio, sample_rate, channel), with_events=False)[0]
 
     def separate_and_detect(
         self, audio: Audio, sample_rate: int | None = None, channel: int | None = None
     ) -> tuple[np.ndarray, pd.DataFrame]:
-        """The sources, and the events in each, with a column `source` that counts from 1."""
+        """The sources, and the events in each, with a column `source` that counts from 1.
+
+        >>> sources, events = model.separate_and_detect("pond.wav")
+        >>> frog = sources[events.query("event_label == 'frog'").source.iloc[0] - 1]
+        """
         self.require("detector")
         recording = _recording(audio, sample_rate, channel)
         sources, separation = self._separate(recording, with_events=True)

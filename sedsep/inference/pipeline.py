@@ -100,7 +100,10 @@ class Pipeline(nn.Module):
         try:
             pipeline.load_state_dict(weights)
         except RuntimeError:
-            raise UserError(f"{path}: damaged: its weights do not fit its description.") from None
+            raise UserError(
+                f"{path}: damaged: its weights do not fit its description. If its network is your "
+                "own, use the version of that code with which it was trained."
+            ) from None
         return pipeline.to(device).eval()
 
     @torch.inference_mode()
@@ -119,8 +122,21 @@ class Pipeline(nn.Module):
         scores = self.signal_scores(*self.detector_inputs(signals))
         return late.fuse(scores) if late else scores[:, 0]
 
+    @torch.inference_mode()
+    def embeddings(self, clips: Tensor) -> np.ndarray:
+        """`[clip, sample]` to the classifier's input, `[clip, frame, width]`.
+
+        Only early and middle integration take the separated sources into account.
+        """
+        assert self.detector is not None
+        signals = clips.unsqueeze(1) if self.description.scores_each_signal else self.signals(clips)
+        features, *pretrained = self.detector_inputs(signals)
+        with mixed_precision(clips.device):
+            scaled = self.detector.scaler(features)
+            return self.detector.embeddings(scaled, *pretrained).cpu().numpy()
+
     def signals(self, clips: Tensor) -> Tensor:
-        """`[clip, signal, sample]`: each mixture, then the sources that the detector listens to."""
+        """`[clip, signal, sample]`: each mixture, then the sources that the detector uses."""
         if self.separator is None:
             return clips.unsqueeze(1)
         return torch.cat(
@@ -141,7 +157,7 @@ class Pipeline(nn.Module):
     def signal_scores(self, features: Tensor, *embeddings: Tensor) -> np.ndarray:
         """Log-mels `[clip, signal, frame, mel]`, mixture first, to `[clip, signal, frame, class]`.
 
-        Early and middle integration give one signal, which speaks for all.
+        Early and middle integration give one signal of scores, computed from all the inputs.
         """
         assert self.detector is not None
         inputs = [self.detector.scaler(features), *embeddings]

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 import numpy as np
-import pandas as pd
 
 from sedsep.errors import UserError
 from sedsep.files import write_text
@@ -30,10 +29,8 @@ def write_scores(folder: Path, scores: FrameScores) -> None:
     """A table for each clip: `onset`, `offset`, then a column for each class."""
     paths = score_paths(folder, scores.filenames)
     header = [*TIME_COLUMNS, *map(escape_formula, scores.classes)]
-    clips = list(zip(paths, scores.starts, scores.scores, strict=True))
-    for path, start, values in progress(clips, "Writing frame scores"):
-        times = scores.times[start : start + len(values) + 1]
-        table = pd.DataFrame({"onset": times[:-1], "offset": times[1:]}).join(pd.DataFrame(values))
+    for clip, path in enumerate(progress(paths, "Writing frame scores")):
+        table = scores.score_table(clip)
         write_text(path, table.to_csv(sep="\t", index=False, header=header, lineterminator="\n"))
 
 

@@ -64,6 +64,13 @@ class FrameScores:
         spans = zip(self.starts, self.starts + self.frames, strict=True)
         return [self.tracks[:, start:stop].T for start, stop in spans]
 
+    def score_table(self, clip: int) -> pd.DataFrame:
+        """A row for each frame of a clip: `onset`, `offset`, then a column for each class."""
+        start, stop = self.starts[clip], self.starts[clip] + self.frames[clip]
+        times = {"onset": self.times[start:stop], "offset": self.times[start + 1 : stop + 1]}
+        scores = pd.DataFrame(self.tracks[:, start:stop].T, columns=self.classes)
+        return pd.concat([pd.DataFrame(times), scores], axis=1)
+
     def with_tracks(self, tracks: np.ndarray) -> "FrameScores":
         changed = copy.copy(self)
         changed.tracks = tracks

@@ -11,8 +11,9 @@ from pydantic import (
     model_validator,
 )
 
-from sedsep.config import Config, chosen_from
-from sedsep.separation.networks import NetworkSettings
+from sedsep.config import Config
+from sedsep.network_settings import chosen_from
+from sedsep.separation.networks import BaseNetworkSettings
 from sedsep.separation.slots import ROLES, Group
 from sedsep.separation.stft import StftConfig
 from sedsep.training.schedule import Fraction, TrainingConfig
@@ -25,15 +26,15 @@ class BatchConfig(Config):
     seconds: PositiveFloat | None = None
     """Train on excerpts of this length; by default on whole clips."""
     remix: bool = False
-    """Make a new mixture for every example, of stems from different clips at different times."""
+    """Dynamic mixing: every example is a new mixture of stems from different clips."""
     gain_db: NonNegativeFloat = 0.0
-    """Each stem's level moves by up to this much, either way."""
+    """Each stem gets a random gain of up to plus or minus this much."""
 
 
 class LossConfig(Config):
     inactive_from: Fraction = 0.0
-    """Until this share of training, mixtures have several sources and unused slots cost nothing.
-    A short run that is rewarded for silence from the start sends everything to one slot."""
+    """The fraction of training after which the loss on unused slots, and mixtures of one source,
+    are included. With them from the start, a short run sends everything to one slot."""
     inactive_weight: NonNegativeFloat = 1.0
 
 
@@ -43,8 +44,8 @@ class SeparatorConfig(Config):
     task: tuple[Group, ...] = (Group(takes=ROLES, by="stem", slots=4, kept=True),)
     stft: StftConfig = StftConfig()
     compression: PositiveFloat | None = None
-    """The network sees magnitudes at unit level, to this power; by default as they are."""
-    network: Annotated[SerializeAsAny[NetworkSettings], chosen_from("sedsep.separation.networks")]
+    """If set, the network's input magnitudes are divided by their mean and raised to this power."""
+    network: Annotated[SerializeAsAny[BaseNetworkSettings], chosen_from(BaseNetworkSettings)]
     batch: BatchConfig
     loss: LossConfig = LossConfig()
     training: TrainingConfig
@@ -59,7 +60,7 @@ class SeparatorConfig(Config):
         return task
 
     @model_validator(mode="after")
-    def _remixes_only_what_is_interchangeable(self) -> "SeparatorConfig":
+    def _remix_needs_one_group(self) -> "SeparatorConfig":
         if self.batch.remix and len(self.task) > 1:
             raise ValueError("`batch.remix` swaps stems freely, so the task must have one group")
         return self

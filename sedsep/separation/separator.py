@@ -1,4 +1,4 @@
-"""A masking separator with weighted mixture consistency."""
+"""A separator: a network that estimates masks or waveforms, then mixture consistency."""
 
 from collections.abc import Sequence
 
@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from sedsep.features.logmel import magnitude
 from sedsep.separation.config import SeparatorConfig
+from sedsep.separation.networks import ComplexMaskSettings, WaveformSettings
 from sedsep.separation.slots import Slots
 from sedsep.separation.stft import Stft
 
@@ -20,14 +21,48 @@ class Separator(nn.Module):
         self.network = config.network.build(self.stft.bins, self.slots.count)
 
     def forward(self, mixtures: Tensor) -> Tensor:
-        """`[batch, sample]` to `[batch, slot, sample]`, which sums to it."""
-        spectra = self.stft(mixtures)
-        mask_logits, weight_logits = self.network(self._features(spectra))
-        masks = mask_logits.transpose(1, 2).to(torch.float32, memory_format=torch.contiguous_format)
-        sources = self.stft.masked_inverse(spectra, masks.sigmoid(), mixtures.size(-1))
-        return make_consistent(sources, mixtures, weight_logits.float().softmax(-1))
+        """`[batch, sample]` to sources `[batch, slot, sample]`, which sum to their mixture."""
+        if isinstance(self.config.network, WaveformSettings):
+            sources, weights = self._from_waveforms(mixtures)
+        elif isinstance(self.config.network, ComplexMaskSettings):
+            sources, weights = self._from_complex_masks(mixtures)
+        else:
+            sources, weights = self._from_magnitude_masks(mixtures)
+        return make_consistent(sources, mixtures, weights)
 
-    def _features(self, spectra: Tensor) -> Tensor:
+    def _from_waveforms(self, mixtures: Tensor) -> tuple[Tensor, Tensor]:
+        sources, weights = self._run_network(
+            mixtures, slot=self.slots.count, sample=mixtures.size(1)
+        )
+        return sources.float(), weights
+
+    def _from_complex_masks(self, mixtures: Tensor) -> tuple[Tensor, Tensor]:
+        spectra = self.stft(mixtures)
+        features = torch.view_as_real(spectra.sgn() * self._compressed_magnitudes(spectra))
+        masks, weights = self._run_network(features, **self._mask_sizes(spectra), part=2)
+        masks = torch.complex(*masks.float().transpose(1, 2).unbind(-1))
+        return self.stft.inverse(spectra.unsqueeze(1) * masks, mixtures.size(1)), weights
+
+    def _from_magnitude_masks(self, mixtures: Tensor) -> tuple[Tensor, Tensor]:
+        spectra = self.stft(mixtures)
+        features = self._compressed_magnitudes(spectra)
+        logits, weights = self._run_network(features, **self._mask_sizes(spectra))
+        logits = logits.transpose(1, 2).to(torch.float32, memory_format=torch.contiguous_format)
+        return self.stft.masked_inverse(spectra, logits.sigmoid(), mixtures.size(1)), weights
+
+    def _mask_sizes(self, spectra: Tensor) -> dict[str, int]:
+        return {"frame": spectra.size(1), "slot": self.slots.count, "bin": self.stft.bins}
+
+    def _run_network(self, inputs: Tensor, **sizes: int) -> tuple[Tensor, Tensor]:
+        """The estimate, with these sizes after the batch, and the weights for `make_consistent`."""
+        output, batch, slots = self.network(inputs), len(inputs), self.slots.count
+        has_logits = isinstance(output, tuple) and len(output) == 2
+        estimate, logits = output if has_logits else (output, inputs.new_zeros(batch, slots))
+        self.config.network.check_output(estimate, batch=batch, **sizes)
+        self.config.network.check_output(logits, batch=batch, slot=slots)
+        return estimate, logits.float().softmax(-1)
+
+    def _compressed_magnitudes(self, spectra: Tensor) -> Tensor:
         magnitudes = magnitude(spectra)
         if self.config.compression is None:
             return magnitudes
@@ -36,6 +71,6 @@ class Separator(nn.Module):
 
 
 def make_consistent(sources: Tensor, mixtures: Tensor, weights: Tensor) -> Tensor:
-    """Share out what the sources leave of the mixture, by `weights` `[batch, slot]`."""
+    """Add to the sources what they leave of the mixture, shared by `weights` `[batch, slot]`."""
     residual = mixtures - sources.sum(1)
     return torch.addcmul(sources, weights.unsqueeze(-1), residual.unsqueeze(1))

@@ -54,6 +54,8 @@ class Stft(nn.Module):
 
     def masked_inverse(self, spectra: Tensor, masks: Tensor, samples: int) -> Tensor:
         """`[batch, slot, sample]` from `spectra` under real masks `[batch, slot, frame, bin]`."""
+        if spectra.requires_grad:  # The fast backward pass gives only the masks' gradient.
+            return self.inverse(spectra.unsqueeze(1) * masks, samples)
         return _MaskedInverse.apply(masks, spectra, self, samples)
 
     def inverse(self, spectra: Tensor, samples: int) -> Tensor:

@@ -46,7 +46,10 @@ def to_device(values: np.ndarray, device: torch.device) -> Tensor:
 
 
 def keep_freed_memory() -> None:
-    """Stop glibc from returning large tensors to the kernel, only to fault them in again."""
+    """Stop glibc from returning large tensors to the kernel, only to fault them in again.
+
+    This changes the whole process for good, so only commands call it, and never the library.
+    """
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_max = -1, -4
         libc = ctypes.CDLL(None)

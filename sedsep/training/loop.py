@@ -16,7 +16,7 @@ from torch.nn.parallel import DistributedDataParallel
 from sedsep.errors import UserError
 from sedsep.training import distributed
 from sedsep.training.checkpoint import TrainingState
-from sedsep.training.devices import keep_freed_memory, mixed_precision
+from sedsep.training.devices import mixed_precision
 from sedsep.training.monitor import Monitor
 from sedsep.training.optimizers import build_optimizer
 from sedsep.training.schedule import TrainingConfig
@@ -34,7 +34,6 @@ class Trainer:
     def __init__(
         self, task: Task, config: TrainingConfig, folder: Path, seed: int, device: torch.device
     ) -> None:
-        keep_freed_memory()
         torch.backends.cudnn.benchmark = True
         self.task, self.config, self.seed, self.device = task.to(device), config, seed, device
         self.folder, self.checkpoint = folder, folder / "checkpoint.safetensors"

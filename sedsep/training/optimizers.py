@@ -29,7 +29,8 @@ class Muon(torch.optim.AdamW):
         (group,) = self.param_groups
         by_shape = defaultdict(list)
         for weight in filter(_is_matrix, group["params"]):
-            by_shape[weight.shape].append(weight)
+            if weight.grad is not None:
+                by_shape[weight.shape].append(weight)
         with torch.no_grad():
             for weights in by_shape.values():
                 self._move(weights, group["lr"], group["weight_decay"])

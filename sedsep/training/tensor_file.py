@@ -16,7 +16,10 @@ from sedsep.files import atomic, check_format
 def write_tensors(
     path: Path, tensors: Mapping[str, Tensor], description: dict[str, Any], version: int
 ) -> None:
-    plain = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
+    # Copies, because safetensors refuses tensors that share memory, as tied weights do.
+    plain = {
+        name: tensor.detach().to("cpu", copy=True).contiguous() for name, tensor in tensors.items()
+    }
     metadata = {"sedsep": json.dumps({"format_version": version, **description})}
     with atomic(path) as partial, partial.open("wb") as file:
         file.write(safetensors.torch.save(plain, metadata))

@@ -1,0 +1,67 @@
+"""Building networks from Python. These functions are used as `sedsep.build_detector` and so on."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeVar
+
+from sedsep.config import load_config
+from sedsep.detection.config import DetectorConfig
+from sedsep.detection.detector import Detector
+from sedsep.errors import UserError
+from sedsep.separation.config import SeparatorConfig
+from sedsep.separation.separator import Separator
+
+C = TypeVar("C", DetectorConfig, SeparatorConfig)
+ConfigSource = str | PathLike[str] | dict[str, Any]
+"""A preset ("quick" or "best"), a YAML file, or a mapping with the keys of such a file."""
+
+PRESETS = Path(__file__).parent / "recipe/template/conf"
+
+
+def build_detector(
+    config: ConfigSource, classes: Sequence[str], sample_rate: int = 16000, overrides: str = ""
+) -> Detector:
+    """An untrained detector, as a `torch.nn.Module`.
+
+    `config` is a preset, a YAML file or a mapping. `overrides` changes single keys, as
+    `--detector-args` does.
+
+    >>> detector = sedsep.build_detector("quick", ["frog", "bird"], overrides="head.hidden=32")
+    >>> frames, clips = detector.predict(torch.randn(4, 16000))
+    >>> frames.shape, clips.shape  # [batch, frame, class] and [batch, class]
+    (torch.Size([4, 16, 2]), torch.Size([4, 2]))
+    >>> clips.sum().backward()
+    """
+    settings = _read_config(DetectorConfig, "detector", config, overrides)
+    if settings.pretrained:
+        raise UserError(
+            "build_detector does not build a pretrained encoder. Pass overrides='pretrained=off', "
+            "or train this configuration in a recipe."
+        )
+    return Detector(settings, classes, sample_rate)
+
+
+def build_separator(
+    config: ConfigSource, classes: Sequence[str] = (), overrides: str = ""
+) -> Separator:
+    """An untrained separator, as a `torch.nn.Module`.
+
+    `config` and `overrides` are as for `build_detector`. Only a task with a slot for each class
+    needs `classes`.
+
+    >>> separator = sedsep.build_separator("quick", overrides="network.repeats=1")
+    >>> separator(torch.randn(2, 8000)).shape  # [batch, slot, sample]
+    torch.Size([2, 4, 8000])
+    """
+    settings = _read_config(SeparatorConfig, "separator", config, overrides)
+    if not classes and any(group.by == "class" for group in settings.task):
+        raise UserError("this separator's task has a slot for each class, so give `classes`.")
+    return Separator(settings, classes)
+
+
+def _read_config(kind: type[C], folder: str, config: ConfigSource, overrides: str) -> C:
+    if isinstance(config, dict):
+        return load_config(kind, config, overrides)
+    presets = {path.stem: path for path in (PRESETS / folder).glob("*.yaml")}
+    return load_config(kind, presets.get(str(config), Path(config)), overrides)
