@@ -41,6 +41,7 @@ def _facts(pipeline: Pipeline) -> dict[str, Any]:
         "sample_rate": description.sample_rate,
         "clip_seconds": description.clip_seconds,
         "encoder": detector and detector.config.encoder.type,
+        "head": detector and detector.config.head.type,
         "members": detector and detector.config.members,
         "pretrained": detector and detector.config.pretrained and detector.config.pretrained.model,
         "frame_seconds": detector and detector.frame_seconds,

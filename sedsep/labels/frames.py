@@ -1,4 +1,4 @@
-"""Events as frames of activity, and back."""
+"""Events as frames of activity, and as tables."""
 
 from collections.abc import Iterable, Sequence
 
@@ -54,16 +54,6 @@ def activity(
     for clip, start, stop, label in zip(clips, onsets.astype(int), stops, labels, strict=True):
         active[clip, start:stop, label] = True
     return active
-
-
-def decode(
-    active: np.ndarray, filenames: Sequence[str], classes: Sequence[str], frame_seconds: float
-) -> pd.DataFrame:
-    """An event for each run of active frames in `[clip, frame, class]`."""
-    edges = np.diff(active.transpose(0, 2, 1), prepend=False, append=False)
-    clips, labels, frames = np.nonzero(edges)
-    times = (frames * frame_seconds).round(DECIMALS)
-    return event_table(filenames, classes, clips[::2], labels[::2], times[::2], times[1::2])
 
 
 def event_table(
