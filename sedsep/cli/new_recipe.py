@@ -4,6 +4,7 @@ import argparse
 import shlex
 from pathlib import Path
 
+from sedsep.cli.trust import add_trust_argument
 from sedsep.corpora.own.config import RecordingsConfig
 from sedsep.errors import UserError
 from sedsep.recipe.new import Wishes, create_recipe
@@ -31,6 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--sample-rate", type=int, metavar="HZ", help="default: that of the audio")
     add("--clip-seconds", type=float, metavar="SECONDS", help="default: to suit the audio")
     add("--start-from", type=Path, metavar="MODEL", help="fine-tune this model file")
+    add_trust_argument(parser)
 
 
 def run(options: argparse.Namespace) -> None:
