@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from .loopback import free_space, server  # noqa: F401
 from .slurm_cluster import slurm  # noqa: F401
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)

@@ -6,7 +6,7 @@ import pytest
 
 LAYERS = [
     {"errors", "files", "config", "progress", "external", "network_settings"},
-    {"audio", "labels", "jobs"},
+    {"audio", "labels", "jobs", "downloads"},
     {"soundscapes", "features", "training", "scoring"},
     {"corpora", "detection", "separation"},
     {"fusion"},

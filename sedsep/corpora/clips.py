@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from sedsep.audio.files import open_audio
-from sedsep.corpora.datadir import COLUMNS, DataSet, SetInfo, StemRole
+from sedsep.corpora.datadir import COLUMNS, DataSet, SetInfo
+from sedsep.corpora.kinds import StemRole
 from sedsep.errors import UserError
 from sedsep.progress import progress
 

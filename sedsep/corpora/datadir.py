@@ -2,17 +2,12 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 import pandas as pd
 
 from sedsep.config import Config, validate
+from sedsep.corpora.kinds import Family, Kind, Use
 from sedsep.files import read_json, write_json, write_text
-
-Kind = Literal["strong", "weak", "unlabelled", "separation"]
-Use = Literal["train", "validation", "tuning", "test"]
-Family = Literal["dry", "reverberant", "paired"]
-StemRole = Literal["background", "foreground", "other"]
 
 COLUMNS: dict[str, dict[str, type]] = {
     "clips": {"filename": str, "path": str, "start": float, "duration": float},

@@ -1,6 +1,6 @@
 """The keys of a separator's YAML file."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import (
     NonNegativeFloat,
@@ -12,13 +12,12 @@ from pydantic import (
 )
 
 from sedsep.config import Config
+from sedsep.corpora.kinds import Family
 from sedsep.network_settings import chosen_from
 from sedsep.separation.networks import BaseNetworkSettings
 from sedsep.separation.slots import ROLES, Group
 from sedsep.separation.stft import StftConfig
 from sedsep.training.schedule import Fraction, TrainingConfig
-
-Family = Literal["dry", "reverberant", "paired"]
 
 
 class BatchConfig(Config):

@@ -6,9 +6,9 @@ from typing import Literal, get_args
 from pydantic import Field, model_validator
 
 from sedsep.config import Config
+from sedsep.corpora.kinds import StemRole
 
-Role = Literal["background", "foreground", "other"]
-ROLES: tuple[Role, ...] = get_args(Role)
+ROLES: tuple[StemRole, ...] = get_args(StemRole)
 
 MAX_PERMUTED_SLOTS = 12
 
@@ -16,7 +16,7 @@ MAX_PERMUTED_SLOTS = 12
 class Group(Config):
     """Neighbouring slots that share the stems of some roles."""
 
-    takes: tuple[Role, ...] = Field(min_length=1)
+    takes: tuple[StemRole, ...] = Field(min_length=1)
     by: Literal["sum", "stem", "class"] = "sum"
     """One slot for all; `slots` of them, a stem each in any order; or one for each class."""
     slots: int = Field(default=1, ge=1, le=MAX_PERMUTED_SLOTS)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from sedsep.corpora.downloads.archives import DamagedArchive, merge, unpack
+from sedsep.downloads.archives import DamagedArchive, merge, unpack
 from sedsep.errors import UserError
 
 

@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 from sedsep.corpora.clips import read_fields
 from sedsep.corpora.desed import layout
 from sedsep.corpora.desed.jams import survey
-from sedsep.corpora.downloads.zenodo import Archive, Part, begun, obtain_parts
+from sedsep.corpora.zenodo import Archive, Part, begun, obtain_parts
 from sedsep.errors import UserError
 
 logger = logging.getLogger(__name__)

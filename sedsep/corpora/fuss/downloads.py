@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from sedsep.corpora.downloads.zenodo import Archive, Part, obtain_parts
 from sedsep.corpora.fuss.sets import FOLDERS, find_folder
+from sedsep.corpora.zenodo import Archive, Part, obtain_parts
 from sedsep.errors import UserError
 
 RECORD = 3743844

@@ -8,7 +8,7 @@ from pathlib import Path
 import requests
 from tqdm import tqdm
 
-from sedsep.corpora.downloads.archives import require_space
+from sedsep.downloads.archives import require_space
 from sedsep.errors import UserError
 from sedsep.progress import progress
 

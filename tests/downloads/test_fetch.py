@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from sedsep.corpora.downloads.fetch import fetch
+from sedsep.downloads.fetch import fetch
 from sedsep.errors import UserError
 
 BODY = random.Random(0).randbytes(1 << 20)

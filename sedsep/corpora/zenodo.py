@@ -14,7 +14,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from sedsep.corpora.downloads.archives import (
+from sedsep.downloads.archives import (
     DamagedArchive,
     locate,
     merge,
@@ -22,7 +22,7 @@ from sedsep.corpora.downloads.archives import (
     unpack,
     verify,
 )
-from sedsep.corpora.downloads.fetch import fetch
+from sedsep.downloads.fetch import fetch
 from sedsep.errors import UserError
 
 logger = logging.getLogger(__name__)

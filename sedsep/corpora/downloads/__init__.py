@@ -1,1 +1,0 @@
-"""Downloading and unpacking a corpus's archives."""

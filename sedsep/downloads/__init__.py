@@ -1,0 +1,1 @@
+"""Downloading files, and checking and unpacking archives."""
