@@ -16,6 +16,7 @@ from sedsep.corpora.datadir import DataSet
 from sedsep.corpora.findings import Findings
 from sedsep.corpora.mixed import MixedSet
 from sedsep.corpora.pairing import pair_splits
+from sedsep.corpora.zenodo import Download
 
 if TYPE_CHECKING:
     from sedsep.corpora.config import CorpusConfig
@@ -28,6 +29,11 @@ class Render(NamedTuple):
     audio: Path
     foreground: Path
     background: Path
+
+
+class Root(NamedTuple):
+    path: Path
+    may_fetch: bool
 
 
 @dataclass(frozen=True)
@@ -47,14 +53,18 @@ class Contents:
 class CorpusProvider(ABC):
     """Obtains and prepares one corpus for one recipe. Only `prepare` has to be written."""
 
-    downloads: ClassVar[bool] = False
-    """Whether `obtain` may download or unpack files, which a dry run must not."""
+    is_published: ClassVar[bool] = False
+    """Whether stage 0 may download it. Its labels are used as they are, so faults only warn."""
 
     config: "CorpusConfig"
     recipe_dir: Path
     workdir: Path
     folder: Path | None = None
     """Where the corpus lies, if the run decides that and not `db.sh`."""
+
+    def pending_downloads(self) -> list[Download]:
+        """What `obtain` would download or unpack. Stage 0 checks that the disk has room for it."""
+        return []
 
     def check_needs(self) -> None:  # noqa: B027
         """Fail if something that later stages need is missing. This runs before `obtain`."""
@@ -82,9 +92,9 @@ class CorpusProvider(ABC):
         """Stage 2: the sets for a separator with `data: paired`, given all the others."""
         return pair_splits(sets, self.config.seed)
 
-    def locate(self, name: str) -> tuple[Path, bool]:
-        """The root that `db.sh` gives the corpus `name`, and whether it may be downloaded."""
+    def locate(self, name: str) -> Root:
+        """Where the corpus `name` lies, by the variable `NAME` of `db.sh`."""
         root = os.environ.get(name.upper()) or "downloads"
         if root == "downloads":
-            return self.workdir / "downloads" / name, True
-        return self.recipe_dir / Path(root).expanduser(), False
+            return Root(self.workdir / "downloads" / name, may_fetch=True)
+        return Root(self.recipe_dir / Path(root).expanduser(), may_fetch=False)

@@ -1,4 +1,4 @@
-"""Checking and unpacking archives that nobody vouches for."""
+"""Checking archives, and unpacking them safely."""
 
 import errno
 import gzip
@@ -89,7 +89,9 @@ def _tar_members(archive: Path) -> Iterator[Member]:
             if member.isfile() and (contents := file.extractfile(member)):
                 yield member.name, member.size, contents
             elif not member.isdir():
-                logger.warning("%s: passing over %s, a link or device.", archive, member.name)
+                logger.warning(
+                    "%s: skipping %s, which is a link or a device.", archive, member.name
+                )
         # tarfile stops before the end, where gzip keeps its checksum.
         while stream.read(BLOCK):
             pass

@@ -19,11 +19,15 @@ TIMEOUT_SECONDS = 60
 RETRY_SECONDS = (1, 4, 15, 60)
 """The waits after successive attempts that got no further."""
 
-_PASSING = (requests.ConnectionError, requests.Timeout, requests.exceptions.ChunkedEncodingError)
+_TEMPORARY_ERRORS = (
+    requests.ConnectionError,
+    requests.Timeout,
+    requests.exceptions.ChunkedEncodingError,
+)
 
 
 def fetch(url: str, target: Path) -> None:
-    """Download to `target`, going on from whatever an earlier call left in `<target>.part`."""
+    """Download to `target`, resuming from whatever an earlier call left in `<target>.part`."""
     partial = target.with_name(f"{target.name}.part")
     partial.touch()
     furthest, waits = partial.stat().st_size, iter(RETRY_SECONDS)
@@ -38,13 +42,13 @@ def fetch(url: str, target: Path) -> None:
 
 
 def _attempt(url: str, partial: Path) -> str | None:
-    """Try to complete `partial`. Returns the cause of a failure that may pass."""
+    """Try to complete `partial`. Returns the cause of a failure that is worth another try."""
     have = partial.stat().st_size
     headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
     try:
         with requests.get(url, headers=headers, stream=True, timeout=TIMEOUT_SECONDS) as response:
             return _receive(response, url, partial, have)
-    except _PASSING as error:
+    except _TEMPORARY_ERRORS as error:
         return f"the connection failed ({error})"
     except requests.RequestException as error:
         raise UserError(f"{url}: {error}.") from None
@@ -61,7 +65,7 @@ def _receive(response: requests.Response, url: str, partial: Path, have: int) ->
         return None
     if refused or (resumed and not extent.startswith(f"bytes {have}-")):
         partial.write_bytes(b"")
-        return "the server cannot go on from what is on disk"
+        return "the server cannot resume from what is on disk"
     if not response.ok:
         raise UserError(f"{url}: {answer}.")
     if "html" in response.headers.get("Content-Type", ""):

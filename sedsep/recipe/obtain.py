@@ -2,6 +2,7 @@
 
 import logging
 
+from sedsep.corpora.zenodo import check_disk_space
 from sedsep.jobs.request import is_dry_run
 from sedsep.recipe.corpus import chosen_corpus, corpus_provider, mini_corpus
 from sedsep.recipe.run import Run
@@ -16,12 +17,13 @@ def obtain(run: Run) -> None:
     provider = corpus_provider(run, origin, soundbank)
     # Find a mistake in a model's configuration now, and not after hours of downloading.
     read_variants(run, origin == "full")
-    if provider.downloads and is_dry_run(run.options.train_cmd.split()):
+    if provider.is_published and is_dry_run(run.options.train_cmd.split()):
         logger.info("Dry run: nothing is downloaded or unpacked, so the corpus must be there.")
         return
     provider.check_needs()
+    check_disk_space(provider.pending_downloads())
     if origin == "mini":
         run.on_cpus([mini_corpus(run)])
-    elif provider.downloads:
+    elif provider.is_published:
         with locked(run.workdir / "downloads"):
             provider.obtain()

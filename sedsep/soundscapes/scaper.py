@@ -1,29 +1,36 @@
 """Rendering JAMS files through Scaper, which is how DESED's official soundscapes are made."""
 
+import importlib
 import logging
-import shutil
 import tempfile
 import warnings
 from pathlib import Path
+from types import ModuleType
 
 from sedsep.audio.files import audio_info
+from sedsep.downloads.archives import merge
 from sedsep.errors import UserError
 from sedsep.files import read_json
+
+
+def require_scaper(purpose: object) -> ModuleType:
+    """Import Scaper, or say how to install it."""
+    try:
+        return importlib.import_module("scaper")
+    except ImportError as error:
+        raise UserError(
+            f"Rendering {purpose} needs Scaper ({error}). Install SoX's headers "
+            "(apt-get install libsox-dev), then `pip install -e '.[scaper]'` in sedsep's folder."
+        ) from None
 
 
 def render_jams(jams: Path, audio: Path, foreground: Path | None, background: Path | None) -> None:
     """Write the WAV file `audio`, and its stems in `<name>_events/` beside it.
 
-    A source is taken from `<foreground or background>/<label>/`, or, where that is None, from
-    the path that the JAMS holds. The mixture appears last: a clip that has one is complete.
+    Files that exist are kept: they may be a corpus's official audio. A source is taken from
+    `<foreground or background>/<label>/`, or, where that is None, from the path in the JAMS.
     """
-    try:
-        import scaper
-    except ImportError as error:
-        raise UserError(
-            f"Rendering {jams} needs Scaper ({error}). Install SoX's headers "
-            "(apt-get install libsox-dev), then `pip install -e '.[scaper]'` in sedsep's folder."
-        ) from None
+    scaper = require_scaper(jams)
     from jams import JamsError
 
     _check_sources(jams, {"foreground": foreground, "background": background})
@@ -48,10 +55,8 @@ def render_jams(jams: Path, audio: Path, foreground: Path | None, background: Pa
             raise UserError(f"{jams}: Scaper cannot render it: {error!r}") from None
         finally:
             logging.root.setLevel(level)  # Scaper leaves all logging off when it fails.
-        audio.unlink(missing_ok=True)
-        shutil.rmtree(stems, ignore_errors=True)
-        Path(scratch, stems.name).replace(stems)
-        Path(scratch, audio.name).replace(audio)
+        merge(Path(scratch, stems.name), stems)
+        merge(Path(scratch, audio.name), audio)
 
 
 def _check_sources(jams: Path, folders: dict[str, Path | None]) -> None:

@@ -176,7 +176,8 @@ def test_published_audio_of_2021_is_not_rendered_again(root, disk):
     assert desed.pending_renders(root) == []
 
 
-def test_an_official_jams_file_goes_through_scaper(root, shared_data):
+@pytest.mark.parametrize("has_audio", [False, True])
+def test_scaper_renders_what_an_official_jams_file_lacks(root, disk, shared_data, has_audio):
     pytest.importorskip("scaper")
     from sedsep.soundscapes.scaper import render_jams
 
@@ -190,7 +191,13 @@ def test_an_official_jams_file_goes_through_scaper(root, shared_data):
         path.parent.mkdir(parents=True, exist_ok=True)
         soundfile.write(path, np.random.default_rng(0).uniform(-0.1, 0.1, 16000 * 30), 16000)
     (render,) = desed.pending_renders(root)
+    official = [folder / "7.wav", folder / "7_events/background0_sins.wav"] if has_audio else []
+    for path in official:
+        disk.write(path, disk.sound.read_bytes())
+    assert desed.pending_renders(root) == [render]
+    assert desed.pending_renders(root, stems=False) == ([] if has_audio else [render])
     render_jams(*render)
+    assert all(path.read_bytes() == disk.sound.read_bytes() for path in official)
     assert desed.pending_renders(root) == []
     train = read(root)["synthetic_train"]
     assert list(train.stems.label) == ["sins", "Dishes", "Dishes", "Dishes", "Frying"]

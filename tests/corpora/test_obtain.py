@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from sedsep.cli.main import main
 from sedsep.corpora import desed, fuss
 from sedsep.errors import UserError
 
@@ -204,3 +205,65 @@ def test_a_kill_at_any_point_is_finished_by_a_rerun(root, disk, desed_archives):
         if process.exitcode != 9:
             break
     assert process.exitcode == 0 and changes > 30
+
+
+@pytest.fixture
+def stage_0(repository, tmp_path, monkeypatch, capsys):
+    """Runs stage 0 of a recipe in egs/ on the full corpus. Returns its status and its errors."""
+    for name in ("DESED", "FUSS"):
+        monkeypatch.delenv(name, raising=False)
+
+    def stage_0(recipe):
+        options = [f"--recipe-dir={repository / 'egs' / recipe}", f"--workdir={tmp_path / 'work'}"]
+        return main(["obtain", "--corpus=full", *options]), capsys.readouterr().err
+
+    return stage_0
+
+
+def test_a_missing_scaper_is_found_before_any_download(stage_0, server, monkeypatch):
+    monkeypatch.setitem(sys.modules, "scaper", None)
+    status, errors = stage_0("desed_fuss")
+    assert status == 1 and "needs Scaper" in errors and not server.requests
+
+
+def test_the_rendered_set_needs_no_scaper(stage_0, desed_archives, monkeypatch):
+    monkeypatch.setitem(sys.modules, "scaper", None)
+    assert stage_0("desed")[0] == 0
+
+
+def test_room_for_both_corpora_is_checked_first(stage_0, server, free_space, monkeypatch):
+    monkeypatch.setitem(sys.modules, "scaper", os)
+    # FUSS alone peaks at 8.9 + 2 * 7.9 = 24.7 GB, and DESED's known sizes add 3.6 GB.
+    free_space(26e9)
+    status, errors = stage_0("desed_fuss")
+    assert status == 1 and "28.3GB while it is unpacked" in errors and not server.requests
+
+
+def test_a_wrong_path_is_found_before_the_other_corpus_is_downloaded(stage_0, server, monkeypatch):
+    monkeypatch.setitem(sys.modules, "scaper", os)
+    monkeypatch.setenv("FUSS", "nowhere")
+    status, errors = stage_0("desed_fuss")
+    assert status == 1 and "holds neither ssdata/" in errors and not server.requests
+
+
+@pytest.mark.parametrize("given", [".", "fuss_dev"])
+def test_fuss_is_found_where_its_authors_scripts_put_it(root, server, disk, given):
+    for name in ("ssdata", "ssdata_reverb"):
+        disk.fuss(root / "fuss_dev" / name, "train", 1)
+    files = ["fsd_data/train/sound/1.wav", "rir_data/train/rirs_1/background.wav"]
+    disk.audio(root / "fuss_sources_and_rirs", files)
+    fuss.obtain(root / given, remixing=True, download=True)
+    assert not server.requests
+    found = fuss.sets.find_folder(root / given, "fsd_data")
+    assert found.samefile(root / "fuss_sources_and_rirs/fsd_data")
+
+
+@pytest.mark.parametrize("given", [".", "dataset"])
+def test_the_soundbank_of_2020_is_found_beside_the_dataset(root, server, disk, given, caplog):
+    disk.jams(root / "dataset/audio/train/synthetic20/soundscapes/0.jams", [("Dog", 1, 1)])
+    bank = root / "synthetic/audio/train/soundbank"
+    disk.audio(bank, ["foreground/Dog/1.wav", "background/sins/room.wav"])
+    desed.obtain(root / given, 2020, download=False)
+    assert "lacks soundbank" not in caplog.text and "lacks sins" not in caplog.text
+    (render,) = desed.pending_renders(root / given, 2020)
+    assert render.foreground.samefile(bank / "foreground")

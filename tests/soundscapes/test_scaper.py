@@ -1,3 +1,4 @@
+import shutil
 import sys
 
 import numpy as np
@@ -18,6 +19,8 @@ def both(tmp_path):
 
     def both(scene):
         jams, audio = tmp_path / "a.jams", tmp_path / "a b.wav"
+        audio.unlink(missing_ok=True)
+        shutil.rmtree(tmp_path / "a b_events", ignore_errors=True)
         write_json(jams, to_jams(scene))
         render_jams(jams, audio, None, None)
         paths = [tmp_path / "a b_events" / f"{name}.wav" for name in scene.stem_names]

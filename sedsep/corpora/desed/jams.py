@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from sedsep.corpora.clips import Fault, make_table, measure_all
+from sedsep.corpora.clips import make_table
 from sedsep.corpora.desed import layout
 from sedsep.corpora.provider import Render
 from sedsep.errors import UserError
@@ -37,7 +37,7 @@ def _describe(jams: Path) -> _Description:
         return _Description(clean_events(events, duration), sounds)
     except (OSError, AttributeError, KeyError, StopIteration, TypeError, ValueError) as error:
         raise UserError(
-            f"{jams}: not a JAMS file of Scaper's ({error!r}). Unpack it again, or remove it."
+            f"{jams}: not in Scaper's JAMS format ({error!r}). Unpack it again, or remove it."
         ) from None
 
 
@@ -46,51 +46,65 @@ def labels_from_jams(files: Sequence[Path]) -> Labels:
     events = {f"{jams.stem}.wav": _describe(jams).events for jams in progress(files, "JAMS")}
     table = make_table("events", [(name, *event) for name in events for event in events[name]])
     if set(layout.CLASSES) <= set(table.event_label):
-        # The official soundscapes of 2021 also hold sounds that are no targets.
+        # The official soundscapes of 2021 also hold sounds outside the ten classes.
         table = table[table.event_label.isin(layout.CLASSES)]
     return Labels(table, no_tags(), list(events), "strong")
 
 
-def survey(root: Path, place: layout.Place, stems: bool) -> tuple[list[Render], dict[Path, Path]]:
-    """Of a set's unrendered JAMS: those that can be rendered, and a sound that each other lacks."""
-    files = place.find_files(root, ".jams")
-    measured = measure_all((str(jams.with_suffix(".wav")) for jams in files), "Checking renders")
+class Unrendered(NamedTuple):
+    renders: list[Render]
+    """The JAMS files whose sounds are all on disk."""
+    blocked: dict[Path, Path]
+    """Each of the others, and a sound that it lacks."""
+
+
+def find_unrendered(root: Path, place: layout.SetPaths, stems: bool) -> Unrendered:
+    """A set's JAMS files that have no audio yet or, if `stems` are wanted, not all of those."""
     # Until DESED's tools split it, the training soundbank holds the validation sounds too.
     splits = dict.fromkeys((place.table.partition("/")[0], "train"))
-    banks = [bank for split in splits for bank in layout.find(root, f"audio/{split}/soundbank")]
+    banks = [bank for split in splits for bank in layout.find_soundbanks(root, split)]
     renders, blocked = [], {}
-    for jams, duration in zip(files, measured.values(), strict=True):
-        audio, rendered = jams.with_suffix(".wav"), not isinstance(duration, Fault)
-        if rendered and not stems:
+    for jams in place.find_files(root, ".jams"):
+        audio = jams.with_suffix(".wav")
+        if audio.exists() and not stems:
             continue
         sounds = _describe(jams).sounds
-        if rendered and len(layout.list_stems(layout.stems_folder(audio))) >= len(sounds):
+        if audio.exists() and len(layout.list_stems(layout.stems_folder(audio))) >= len(sounds):
             continue
         absent = {bank: [s for s in sounds if not (bank / s).exists()] for bank in banks}
         if bank := next((bank for bank in banks if not absent[bank]), None):
             renders.append(Render(jams, audio, bank / "foreground", bank / "background"))
         else:
             blocked[jams] = min(absent.values(), key=len, default=sounds)[0]
-    return renders, blocked
+    return Unrendered(renders, blocked)
 
 
-def pending_renders(root: Path, synthetic: layout.Year | None = None) -> list[Render]:
-    """The JAMS of the chosen synthetic set that lack audio or stems, and whose sounds are on disk.
+def unrendered_sets(
+    root: Path, synthetic: layout.Year | None, stems: bool
+) -> dict[layout.SetPaths, Unrendered]:
+    """What is left to render in the chosen release's training and validation sets.
 
-    The audio of 2021 is published, reverberated and without stems, and is left as it is.
+    The audio of 2021 is published with reverberation, so stems would not add up to it.
     """
     if not (release := layout.choose_synthetic(root, synthetic)):
-        return []
+        return {}
+    places = dict.fromkeys((release.train, release.validation))
+    return {place: find_unrendered(root, place, stems and release.year == 2020) for place in places}
+
+
+def pending_renders(
+    root: Path, synthetic: layout.Year | None = None, stems: bool = True
+) -> list[Render]:
+    """The JAMS files that lack their audio or `stems`, and whose sounds are on disk."""
     pending = []
-    for place in dict.fromkeys((release.train, release.validation)):
-        renders, blocked = survey(root, place, stems=release.year == 2020)
+    for place, (renders, blocked) in unrendered_sets(root, synthetic, stems).items():
         pending += renders
         if blocked:
             jams, sound = next(iter(blocked.items()))
             message = (
-                f"{jams.parent}: {len(blocked):,} JAMS cannot be rendered for want of their sounds:"
-                f" {jams.name} needs audio/train/soundbank/{sound}. Stage 0 obtains the soundbank "
-                "for the synthetic set of 2020."
+                f"{jams.parent}: {len(blocked):,} JAMS files cannot be rendered because sounds are "
+                f"missing: {jams.name} needs audio/train/soundbank/{sound}. Stage 0 obtains the "
+                "soundbank for the synthetic set of 2020."
             )
             if not renders and not place.find_files(root, ".wav"):
                 raise UserError(message)

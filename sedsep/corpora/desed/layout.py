@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from sedsep.corpora.clips import Stem
+from sedsep.corpora.kinds import StemRole
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +36,7 @@ _STEM_NAME = re.compile(r"(background|foreground)\d+_(.+)\.wav")
 
 
 @dataclass(frozen=True)
-class Place:
+class SetPaths:
     """A set's table below `metadata/`, and the folders below `audio/` that may hold its clips."""
 
     table: str
@@ -61,15 +62,15 @@ class Place:
         return any(any(folder.glob(p)) for folder in self.find_folders(root) for p in patterns)
 
 
-def _synthetic(split: str, name: str) -> Place:
-    return Place(f"{split}/{name}/soundscapes.tsv", (f"{split}/{name}/soundscapes",))
+def _synthetic(split: str, name: str) -> SetPaths:
+    return SetPaths(f"{split}/{name}/soundscapes.tsv", (f"{split}/{name}/soundscapes",))
 
 
-WEAK = Place("train/weak.tsv", ("train/weak",))
-UNLABELLED = Place("train/unlabel_in_domain.tsv", ("train/unlabel_in_domain",))
-VALIDATION = Place("validation/validation.tsv", ("validation/validation", "validation"))
-PUBLIC_EVAL = Place("eval/public.tsv", ("eval/public",))
-STRONG_REAL = Place("train/audioset_strong.tsv", ("train/strong_label_real",))
+WEAK = SetPaths("train/weak.tsv", ("train/weak",))
+UNLABELLED = SetPaths("train/unlabel_in_domain.tsv", ("train/unlabel_in_domain",))
+VALIDATION = SetPaths("validation/validation.tsv", ("validation/validation", "validation"))
+PUBLIC_EVAL = SetPaths("eval/public.tsv", ("eval/public",))
+STRONG_REAL = SetPaths("train/audioset_strong.tsv", ("train/strong_label_real",))
 
 
 @dataclass(frozen=True)
@@ -77,8 +78,8 @@ class Synthetic:
     """One release of the synthetic soundscapes."""
 
     year: Year
-    train: Place
-    validation: Place
+    train: SetPaths
+    validation: SetPaths
 
 
 SYNTHETIC21, SYNTHETIC20 = (
@@ -101,6 +102,16 @@ def find(root: Path, name: str) -> list[Path]:
     return [path for base in BASES if (path := root.absolute() / base / name).exists()]
 
 
+def find_soundbanks(root: Path, split: str) -> list[Path]:
+    """The soundbanks of `split` below `root`, and then those beside it.
+
+    The scripts of DCASE 2020 put the corpus in `dataset/` and its soundbank in `synthetic/`.
+    """
+    name = f"audio/{split}/soundbank"
+    beside = [root.absolute() / ".." / base / name for base in ("synthetic", "soundbank")]
+    return find(root, name) + [path for path in beside if path.exists()]
+
+
 def choose_synthetic(root: Path, year: Year | None) -> Synthetic | None:
     """The release of `year`, or else the newest, among those with audio or JAMS on disk."""
     present = [release for release in RELEASES if release.train.has_clips(root)]
@@ -120,8 +131,7 @@ def parse_stem(path: Path) -> Stem | None:
     """The role and class in a name such as `foreground2_Frying_nOff.wav`."""
     if not (match := _STEM_NAME.fullmatch(path.name)):
         return None
-    role: Literal["background", "foreground"]
-    role = "background" if match[1] == "background" else "foreground"
+    role: StemRole = "background" if match[1] == "background" else "foreground"
     return Stem(role, class_of(match[2]), str(path))
 
 

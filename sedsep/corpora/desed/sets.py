@@ -11,7 +11,7 @@ from sedsep.corpora.clips import Stem, locate_clips, separation_set
 from sedsep.corpora.datadir import COLUMNS, DataSet, Kind, SetInfo, Use
 from sedsep.corpora.desed import layout
 from sedsep.corpora.desed.jams import labels_from_jams
-from sedsep.corpora.desed.layout import CLASSES, Place, Year
+from sedsep.corpora.desed.layout import CLASSES, SetPaths, Year
 from sedsep.errors import UserError
 from sedsep.labels.events import Labels, no_events, no_tags
 from sedsep.labels.reading import read_labels
@@ -36,7 +36,7 @@ USES: dict[str, tuple[Use, ...]] = {
 def read_sets(
     root: Path, synthetic: Year | None = None, strong_real: bool = False
 ) -> list[DataSet]:
-    """The sets of `USES` that `root` lists. `strong_real` asks to train on that set too."""
+    """The sets that `root` has. The set `strong_real` is trained on only if that is asked for."""
     release = layout.choose_synthetic(root, synthetic)
     sets = _read_synthetic(root, release) if release else []
     if weak := _read_set(root, "weak", "weak", layout.WEAK):
@@ -46,7 +46,7 @@ def read_sets(
     public_eval = _read_set(root, "public_eval", "strong", layout.PUBLIC_EVAL)
     sets += filter(None, (unlabelled, validation, public_eval))
     if real := _read_set(root, "strong_real", "strong", layout.STRONG_REAL):
-        # Its table shares clips with the validation set's.
+        # Its table lists some clips of the validation set, which must not be trained on.
         real = _select(real, _listed(real) - (_listed(validation) if validation else set()))
         info = SetInfo(kind="strong", uses=("train",) if strong_real else ())
         sets.append(replace(real, info=info))
@@ -69,7 +69,7 @@ def _nothing_usable(root: Path) -> UserError:
 
 
 def _read_synthetic(root: Path, release: layout.Synthetic) -> list[DataSet]:
-    def read(name: str, place: Place) -> DataSet | None:
+    def read(name: str, place: SetPaths) -> DataSet | None:
         soundscapes = _read_set(root, name, "strong", place)
         return soundscapes and replace(soundscapes, stems=_find_stems(soundscapes, place, root))
 
@@ -81,7 +81,7 @@ def _read_synthetic(root: Path, release: layout.Synthetic) -> list[DataSet]:
     return _hold_out(train, "synthetic_validation", SYNTHETIC_HELD_OUT)
 
 
-def _read_set(root: Path, name: str, kind: Kind, place: Place) -> DataSet | None:
+def _read_set(root: Path, name: str, kind: Kind, place: SetPaths) -> DataSet | None:
     if not (labels := _find_labels(root, kind, place)):
         return None
     folders = place.find_folders(root) or [root.absolute() / "audio" / place.folders[0]]
@@ -92,7 +92,7 @@ def _read_set(root: Path, name: str, kind: Kind, place: Place) -> DataSet | None
     return DataSet(name, info, clips, events, tags, left_out=left_out)
 
 
-def _find_labels(root: Path, kind: Kind, place: Place) -> Labels | None:
+def _find_labels(root: Path, kind: Kind, place: SetPaths) -> Labels | None:
     if table := place.find_table(root):
         labels = read_labels(table)
         if kind not in ("unlabelled", labels.kind):
@@ -104,11 +104,11 @@ def _find_labels(root: Path, kind: Kind, place: Place) -> Labels | None:
         return None
     if kind == "unlabelled":
         return Labels(no_events(), no_tags(), [path.name for path in audio], "unlabelled")
-    logger.warning("%s is passed over: %s has no metadata/%s.", audio[0].parent, root, place.table)
+    logger.warning("%s is skipped: %s has no metadata/%s.", audio[0].parent, root, place.table)
     return None
 
 
-def _find_stems(soundscapes: DataSet, place: Place, root: Path) -> pd.DataFrame | None:
+def _find_stems(soundscapes: DataSet, place: SetPaths, root: Path) -> pd.DataFrame | None:
     """The stems of each clip whose stems are all readable."""
     assert soundscapes.events is not None
     classes = {*CLASSES, *soundscapes.events.event_label}
@@ -134,7 +134,10 @@ def _as_target_or_other(stem: Stem, classes: Collection[str]) -> Stem:
 
 
 def _hold_out(whole: DataSet, name: str, share: float) -> list[DataSet]:
-    """The rest, and `share` of the listed clips: the same ones whichever audio is missing."""
+    """Split off `share` of the listed clips as the set `name`, and return both sets.
+
+    The choice does not depend on which clips' audio is missing.
+    """
     listed = sorted(_listed(whole))
     count = min(max(round(share * len(listed)), 1), len(listed) - 1)
     chosen = {listed[index] for index in seeded(name).permutation(len(listed))[:count]}

@@ -13,10 +13,11 @@ from sedsep.corpora.findings import Findings
 from sedsep.corpora.fuss.provider import Provider as Fuss
 from sedsep.corpora.mixed import MixedSet
 from sedsep.corpora.provider import Contents, CorpusProvider, Render
+from sedsep.corpora.zenodo import Download
 
 
 class Provider(CorpusProvider):
-    downloads = True
+    is_published = True
 
     @property
     def desed(self) -> Desed:
@@ -31,12 +32,16 @@ class Provider(CorpusProvider):
         corpora = {"detection": self.desed, "separation": self.fuss}
         return {task: corpus for task, corpus in corpora.items() if task in self.config.tasks}
 
+    def pending_downloads(self) -> list[Download]:
+        return [each for corpus in self.by_task.values() for each in corpus.pending_downloads()]
+
     def check_needs(self) -> None:
         for corpus in self.by_task.values():
             corpus.check_needs()
 
     def obtain(self) -> None:
-        for corpus in self.by_task.values():
+        # A corpus that needs no download goes first, so that a wrong path is found at once.
+        for corpus in sorted(self.by_task.values(), key=lambda c: bool(c.pending_downloads())):
             corpus.obtain()
 
     def prepare(self, frame_seconds: float, findings: Findings) -> Contents:

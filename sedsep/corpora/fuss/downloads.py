@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from sedsep.corpora.fuss.sets import FOLDERS, find_folder
-from sedsep.corpora.zenodo import Archive, Part, obtain_parts
+from sedsep.corpora.zenodo import Archive, Download, install_missing
 from sedsep.errors import UserError
 
 RECORD = 3743844
@@ -21,21 +21,26 @@ def obtain(
 
     Without `download`, only archives that lie in `root` are unpacked.
     """
-    markers = dict.fromkeys(FOLDERS.values(), "train_example_list.txt")
-    if remixing:
-        markers |= {"fsd_data": "train/sound", "rir_data": "train/rirs_*"}
-    parts = [_part(root, name, marker) for name, marker in markers.items()]
-    obtain_parts(root, parts, download, base_url)
-    if not any(part.on_disk() for part in parts):
+    downloads = list_downloads(root, remixing)
+    install_missing(downloads, download, base_url)
+    if not any(each.on_disk() for each in downloads):
         raise UserError(
             f"{root}: holds neither ssdata/ nor FUSS_ssdata.tar.gz. "
             "Correct the path in db.sh, or set it to `downloads`."
         )
 
 
-def _part(root: Path, name: str, marker: str) -> Part:
-    return Part(
+def list_downloads(root: Path, remixing: bool) -> list[Download]:
+    markers = dict.fromkeys(FOLDERS.values(), "train_example_list.txt")
+    if remixing:
+        markers |= {"fsd_data": "train/sound", "rir_data": "train/rirs_*"}
+    return [_download(root, name, marker) for name, marker in markers.items()]
+
+
+def _download(root: Path, name: str, marker: str) -> Download:
+    return Download(
         name,
+        root,
         RECORD,
         (Archive(f"FUSS_{name}.tar.gz", marker, name, CHECKSUMS.get(name)),),
         licence="CC BY 4.0",

@@ -6,21 +6,27 @@ import pandas as pd
 
 from sedsep.corpora import fuss
 from sedsep.corpora.findings import Findings
+from sedsep.corpora.fuss.downloads import list_downloads
 from sedsep.corpora.fuss.sets import find_folder
 from sedsep.corpora.mixed import MixedSet, scan_fsd_data
 from sedsep.corpora.provider import Contents, CorpusProvider
+from sedsep.corpora.zenodo import Download, pending
 
 
 class Provider(CorpusProvider):
-    downloads = True
+    is_published = True
 
     @property
     def root(self) -> Path:
-        return self.locate("fuss")[0]
+        return self.locate("fuss").path
+
+    def pending_downloads(self) -> list[Download]:
+        root, may_fetch = self.locate("fuss")
+        return pending(list_downloads(root, bool(self.config.fuss_remixes)), may_fetch)
 
     def obtain(self) -> None:
-        root, download = self.locate("fuss")
-        fuss.obtain(root, bool(self.config.fuss_remixes), download=download)
+        root, may_fetch = self.locate("fuss")
+        fuss.obtain(root, bool(self.config.fuss_remixes), download=may_fetch)
 
     def prepare(self, frame_seconds: float, findings: Findings) -> Contents:
         return Contents("FUSS", (), fuss.read_sets(self.root))

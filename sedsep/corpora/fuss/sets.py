@@ -10,10 +10,15 @@ FOLDERS: dict[Family, str] = {"dry": "ssdata", "reverberant": "ssdata_reverb"}
 SPLITS: dict[str, Use] = {"train": "train", "validation": "validation", "eval": "test"}
 
 
+# The authors' scripts put the mixtures in `fuss_dev/`, and the sounds and rooms in a folder beside
+# it. The root may be `fuss_dev/` or the folder that holds both.
+BASES = (".", "fuss_dev", "fuss_sources_and_rirs", "../fuss_sources_and_rirs")
+
+
 def find_folder(root: Path, name: str) -> Path:
-    """`ssdata` and its like lie in the root or in `fuss_dev`, as the authors' scripts have it."""
-    nested = root / "fuss_dev" / name
-    return (nested if nested.is_dir() and not (root / name).is_dir() else root / name).absolute()
+    """Where `ssdata`, `ssdata_reverb`, `fsd_data` or `rir_data` lies, or else would be put."""
+    places = [root.absolute() / base / name for base in BASES]
+    return next((path for path in places if path.is_dir()), places[0])
 
 
 def example_list(root: Path, family: Family, split: str) -> Path:
