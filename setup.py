@@ -20,6 +20,7 @@ setup(
     },
     entry_points={"console_scripts": ["sedsep = sedsep.cli.main:main"]},
     install_requires=[
+        "av>=19.2",
         "charset-normalizer>=3.4",
         "filelock>=3.25",
         "h5py>=3.10",

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 LAYERS = [
-    {"errors", "files", "config", "progress", "external", "network_settings"},
+    {"errors", "limits", "files", "config", "progress", "external", "network_settings"},
     {"audio", "labels", "jobs", "downloads"},
     {"soundscapes", "features", "training", "scoring"},
     {"corpora", "detection", "separation"},

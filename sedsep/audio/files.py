@@ -1,8 +1,10 @@
-"""Reading and writing audio files. Waveforms are mono float32 arrays."""
+"""Finding, reading and writing audio files. Waveforms are mono float32 arrays."""
 
 import io
+import logging
+import os
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,12 +12,23 @@ import numpy as np
 import soundfile
 import soxr
 
-from sedsep.errors import UserError
+from sedsep.audio.channels import MonoReader
+from sedsep.audio.decoder import open_audio
 from sedsep.files import atomic
 
-AUDIO_SUFFIXES = {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".w64"}
-# Found too, so that they are named as unreadable and not passed over in silence.
-UNDECODABLE_SUFFIXES = {".m4a", ".aac", ".wma", ".amr", ".wv", ".wac", ".w4v"}
+logger = logging.getLogger(__name__)
+
+AUDIO_SUFFIXES = {
+    *(".wav", ".wave", ".bwf", ".rf64", ".w64", ".flac", ".aif", ".aiff", ".aifc", ".caf"),
+    *(".ogg", ".oga", ".opus", ".mp3", ".mp2", ".au", ".snd", ".sph", ".nist", ".gsm", ".vox"),
+    *(".voc", ".paf", ".svx", ".8svx", ".iff", ".sf", ".ircam", ".avr", ".htk", ".pvf", ".sds"),
+    *(".sd2", ".wve", ".xi", ".mpc"),
+    # Decoded by FFmpeg.
+    *(".m4a", ".m4b", ".aac", ".wma", ".amr", ".3gp", ".wv", ".ape", ".ac3", ".webm", ".mka"),
+    # Wildlife Acoustics' own formats, which are found so that they are reported as unreadable.
+    *(".wac", ".w4v"),
+}
+SKIPPED_NAMES_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -29,77 +42,58 @@ class AudioInfo:
         return self.samples / self.sample_rate
 
 
-def find_audio(folder: Path) -> list[Path]:
-    """The audio files below `folder`, sorted. Hidden ones, such as `._a.wav`, are not audio."""
-    found = []
-    for entry in sorted(folder.iterdir()):
-        if entry.name.startswith("."):
-            continue
-        if entry.is_dir():
-            links_upwards = entry.is_symlink() and folder.resolve().is_relative_to(entry.resolve())
-            found += [] if links_upwards else find_audio(entry)
-        elif entry.suffix.lower() in AUDIO_SUFFIXES | UNDECODABLE_SUFFIXES:
-            found.append(entry)
+def find_audio(folder: Path, quiet: bool = False) -> list[Path]:
+    """The audio files below `folder`, sorted. Unless `quiet`, warnings name what is skipped."""
+    found, skipped = [], defaultdict(list)
+    for path, reason in _walk(folder, ()):
+        if reason:
+            name = path.relative_to(folder).as_posix()
+            # Each suffix has its own line, so that a thousand label files hide no other file.
+            skipped[reason, path.suffix.lower()].append(name if name.isprintable() else repr(name))
+        else:
+            found.append(path)
+    for (reason, _), names in () if quiet else skipped.items():
+        hidden = len(names) - SKIPPED_NAMES_SHOWN
+        shown = ", ".join(names[:SKIPPED_NAMES_SHOWN]) + f" and {hidden} more" * (hidden > 0)
+        logger.warning("%s: skipped %s (%s).", folder, shown, reason)
     return found
 
 
-@contextmanager
-def open_audio(path: Path | str) -> Iterator[soundfile.SoundFile]:
-    """Open for reading; a failure now or while decoding becomes an error that names the file."""
-    try:
-        with soundfile.SoundFile(path) as file:
-            yield file
-    except soundfile.LibsndfileError as error:
-        if not Path(path).exists():
-            raise UserError(f"{path}: no such file.") from None
-        if (suffix := Path(path).suffix.lower()) in UNDECODABLE_SUFFIXES:
-            raise UserError(
-                f"{path}: {suffix} cannot be read. Convert it to WAV or FLAC."
-            ) from None
-        raise UserError(f"{path}: not readable as audio: {error.error_string}") from None
+def _walk(folder: Path, parents: tuple[Path, ...]) -> Iterator[tuple[Path, str]]:
+    """Each entry below `folder`, with the reason to skip it, which is empty for an audio file."""
+    parents = (*parents, folder.resolve())
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith("."):
+            # macOS's and sedsep's own hidden files are not the user's, so are not mentioned.
+            if not path.name.startswith(("._", ".DS_Store")) and not (
+                path.name.endswith(".resume") or ".partial" in path.name
+            ):
+                yield path, "hidden"
+        elif not os.path.isdir(path):  # noqa: PTH112, since Path.is_dir raises for a closed link
+            yield path, "" if path.suffix.lower() in AUDIO_SUFFIXES else "not an audio suffix"
+        elif path.is_symlink() and any(each.is_relative_to(path.resolve()) for each in parents):
+            yield path, "a link to a folder above it"
+        else:
+            try:
+                yield from _walk(path, parents)
+            except OSError as error:
+                yield path, f"cannot be listed: {error.strerror}"
 
 
 def audio_info(path: Path | str) -> AudioInfo:
-    with open_audio(path) as file:
-        return AudioInfo(file.samplerate, file.frames, file.channels)
+    with open_audio(path) as decoder:
+        return AudioInfo(decoder.sample_rate, decoder.samples, decoder.channels)
 
 
 def read_audio(
     path: Path | str, sample_rate: int, start: float = 0.0, duration: float | None = None
 ) -> np.ndarray:
-    """Read `duration` seconds from `start`, with channels averaged, at `sample_rate`."""
-    with open_audio(path) as file:
-        first = min(round(start * file.samplerate), file.frames)
-        # Start a second early: an MP3 frame borrows bits from earlier ones, and libsndfile lands
-        # milliseconds off when it seeks into the last page of an Ogg file.
-        lead = min(first, file.samplerate) if file.format in ("MP3", "OGG") else 0
-        if first:
-            file.seek(first - lead)
-        wanted = -1 if duration is None else lead + round(duration * file.samplerate)
-        samples = read_samples(file, wanted)[lead:]
-        return resample(to_mono(samples, str(path)), file.samplerate, sample_rate)
-
-
-def read_samples(file: soundfile.SoundFile, count: int) -> np.ndarray:
-    """The next `[sample, channel]`. NumPy scales 16-bit integers far faster than libsndfile."""
-    if file.subtype == "PCM_16":
-        return file.read(count, dtype="int16", always_2d=True) * np.float32(2**-15)
-    return file.read(count, dtype="float32", always_2d=True)
-
-
-def to_mono(samples: np.ndarray, origin: str, channel: int | None = None) -> np.ndarray:
-    """`[sample, channel]` to `[sample]`: the mean, or one channel counted from 1."""
-    channels = samples.shape[1]
-    if channel is not None and not 1 <= channel <= channels:
-        raise UserError(f"{origin}: there is no channel {channel}; it has {channels}.")
-    if channel is not None or channels == 1:
-        mono = np.ascontiguousarray(samples[:, (channel or 1) - 1])
-    else:
-        # Several times faster than `mean` along the short axis.
-        mono = np.einsum("sc->s", samples) / np.float32(channels)
-    if not np.isfinite(mono).all():
-        raise UserError(f"{origin}: holds samples that are NaN or infinite.")
-    return mono
+    """Read `duration` seconds from `start`, mixed down to mono, at `sample_rate`."""
+    with open_audio(path) as decoder:
+        rate = decoder.sample_rate
+        count = decoder.samples if duration is None else round(duration * rate)
+        mono = MonoReader(decoder, path).read(round(start * rate), count)
+        return resample(mono, rate, sample_rate)
 
 
 def resample(waveform: np.ndarray, rate: float, new_rate: float) -> np.ndarray:

@@ -1,26 +1,27 @@
 """From the files that a corpus lists to the tables of a `DataSet`, leaving out what is unusable."""
 
 import os
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
 
-from sedsep.audio.files import open_audio
+from sedsep.audio.recording import AudioFile
 from sedsep.corpora.datadir import COLUMNS, DataSet, SetInfo
 from sedsep.corpora.kinds import StemRole
 from sedsep.errors import UserError
+from sedsep.limits import check_file_name
 from sedsep.progress import progress
 
 THREADS = 16
-_CUT_SHORT = re.compile(r"^data\s*: (\d+) \(should be (\d+)\)", re.MULTILINE)
-_OPEN_ENDED = 0x7FFF0000  # Programs that write WAV to a pipe declare at least this many bytes.
+DECODING_BLOCK = 2**18
 
 
 class Fault(NamedTuple):
+    """Why a file cannot be used: `problem` is "missing" or "unreadable"."""
+
     problem: str
     detail: str
 
@@ -37,37 +38,38 @@ def make_table(name: str, rows: Iterable[Sequence[Any]]) -> pd.DataFrame:
 
 
 def measure(path: str) -> float | Fault:
-    """A file's duration in seconds, by its header, or why it is of no use."""
+    """A file's duration in seconds, without decoding it, or why it cannot be used."""
     try:
-        # soundfile opens one file at a time, under a lock: wait for the disk before that.
-        with Path(path).open("rb") as raw:
-            raw.read(1)
-        with open_audio(path) as file:
-            duration, notes = file.frames / file.samplerate, file.extra_info
-    except (FileNotFoundError, NotADirectoryError):
-        return Fault("missing", f"{path}: no such file.")
-    except OSError as error:
-        return Fault("unreadable", f"{path}: {error.strerror}.")
+        check_file_name(path)
+        file = AudioFile.open(Path(path))
+    except UserError as error:
+        return Fault("unreadable" if os.path.exists(path) else "missing", str(error))  # noqa: PTH110
+    return file.samples / file.sample_rate
+
+
+def measure_by_decoding(path: str) -> float | Fault:
+    """Like `measure`, but it also finds damage in the middle of a file, and samples of NaN."""
+    try:
+        file = AudioFile.open(Path(path))
+        return sum(map(len, file.blocks(DECODING_BLOCK))) / file.sample_rate
     except UserError as error:
         return Fault("unreadable", str(error))
-    # libsndfile reads what is left of a truncated WAV file, and says so only in its notes.
-    if (cut := _CUT_SHORT.search(notes)) and int(cut[2]) < int(cut[1]) < _OPEN_ENDED:
-        return Fault("unreadable", f"{path}: truncated, with {cut[2]} of {cut[1]} bytes.")
-    return duration or Fault("unreadable", f"{path}: holds no samples.")
 
 
-def measure_all(paths: Iterable[str], description: str) -> dict[str, float | Fault]:
-    """`measure` each file once, many at a time, since network disks answer slowly."""
+def measure_all(
+    paths: Iterable[str], description: str, how: Callable[[str], float | Fault] = measure
+) -> dict[str, float | Fault]:
+    """Measure each file once, many at a time, since network disks answer slowly."""
     unique = list(dict.fromkeys(paths))
     with ThreadPool(THREADS) as pool:
-        results = pool.imap(measure, unique, chunksize=32)
+        results = pool.imap(how, unique, chunksize=max(1, min(32, len(unique) // THREADS)))
         return dict(zip(unique, progress(results, description, total=len(unique)), strict=True))
 
 
 def locate_clips(
     name: str, filenames: Sequence[str], folders: Sequence[Path]
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The tables `clips` and `left_out`. A clip comes from the first folder with a sound copy."""
+    """The tables `clips` and `left_out`. A clip comes from the first folder with a usable copy."""
     clips: dict[str, tuple[str, float, float]] = {}
     faults: dict[str, Fault] = {}
     for folder in folders:
@@ -106,7 +108,7 @@ def separation_set(name: str, info: SetInfo, mixtures: Mapping[str, Sequence[Ste
 
 
 def read_fields(path: Path) -> list[tuple[int, list[str]]]:
-    """The number and the tab-separated fields of each line of a list, but for blank ones."""
+    """The number and the tab-separated fields of each line that is not blank."""
     try:
         lines = path.read_text(encoding="utf-8-sig").splitlines()
     except OSError as error:

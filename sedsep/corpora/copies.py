@@ -4,7 +4,7 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterable
 
-from sedsep.audio.files import open_audio
+from sedsep.audio.decoder import open_audio
 from sedsep.errors import UserError
 from sedsep.progress import progress
 
@@ -29,9 +29,10 @@ def originals(paths: Iterable[str]) -> dict[str, str]:
 def _digest(path: str, whole: bool) -> str:
     try:
         with open_audio(path) as file:
-            digest, is_silent = hashlib.sha256(f"{file.frames}".encode()), whole
-            file.seek(0 if whole else file.frames // 2)
-            while len(block := file.read(BLOCK if whole else EXCERPT, dtype="float32")):
+            digest, is_silent = hashlib.sha256(f"{file.samples}".encode()), whole
+            done = 0 if whole else file.samples // 2
+            while len(block := file.read(done, BLOCK if whole else EXCERPT)):
+                done += len(block)
                 digest.update(block.tobytes())
                 if not whole:
                     break

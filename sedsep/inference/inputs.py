@@ -1,4 +1,4 @@
-"""The recordings that a command is given: finding them, naming them, and keeping them safe."""
+"""The recordings that a command is given: finding, naming and never overwriting them."""
 
 import logging
 import os
@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
-from sedsep.audio.files import AUDIO_SUFFIXES, find_audio
+from sedsep.audio.files import find_audio
 from sedsep.audio.recording import AudioFile
 from sedsep.errors import UserError
+from sedsep.limits import check_file_name
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +27,7 @@ def find_inputs(
         is_folder = argument.is_dir()
         paths = [p for p in find_audio(argument) if not is_output(p)] if is_folder else [argument]
         if not paths:
-            raise UserError(f"{argument}: holds no audio ({', '.join(sorted(AUDIO_SUFFIXES))}).")
+            raise UserError(f"{argument}: holds no audio files, such as WAV, FLAC, MP3 or M4A.")
         for path in paths:
             name = path.relative_to(argument).as_posix() if is_folder else path.name
             found.setdefault(os.path.normpath(path.absolute()), (name, path))
@@ -37,7 +38,7 @@ def find_inputs(
 
 
 def output_names(names: Collection[str]) -> dict[str, str]:
-    """Each name less its suffix, unless that is what tells it from another."""
+    """Each name without its suffix, unless two names would then be the same."""
     stems = {name: str(PurePosixPath(name).with_suffix("")) for name in names}
     uses = Counter(map(_folded, stems.values())) + Counter(map(_folded, names))
     return {name: stem if uses[_folded(stem)] == 1 else name for name, stem in stems.items()}
@@ -60,17 +61,15 @@ def protect(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
 
 
 class Inputs:
-    """The files that are in order so far. A bad one is named, and the rest carry on."""
+    """The files that have been readable so far. A bad one is reported, and the rest carry on."""
 
     def __init__(self, paths: dict[str, Path], channel: int | None) -> None:
         self.files: dict[str, AudioFile] = {}
         self.failures, self._total = 0, len(paths)
         for name, path in paths.items():
             try:
-                os.fspath(path).encode()
+                check_file_name(path)
                 self.files[name] = AudioFile.open(path, channel)
-            except UnicodeEncodeError:
-                self.fail(name, UserError(f"{str(path)!a}: its name is not UTF-8. Rename it."))
             except (UserError, OSError) as error:
                 self.fail(name, error)
 

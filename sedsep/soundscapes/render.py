@@ -5,7 +5,9 @@ from functools import cache
 
 import numpy as np
 
-from sedsep.audio.files import fit_length, open_audio, resample, to_mono
+from sedsep.audio.channels import MonoReader
+from sedsep.audio.decoder import open_audio
+from sedsep.audio.files import fit_length, resample
 from sedsep.audio.filters import coloured_noise, convolve, equalise
 from sedsep.audio.loudness import integrated_loudness, peak
 from sedsep.audio.pitch import shift_pitch
@@ -45,7 +47,7 @@ def render(scene: Scene, sounds: SoundCache | None = None) -> Soundscape:
     mixture = np.zeros(round(scene.duration * scene.sample_rate), np.float32)
     parts = []
     for source in scene.sources:
-        part = _dry(source, scene.sample_rate, sounds, rng)
+        part = _dry_audio(source, scene.sample_rate, sounds, rng)
         part = _at_loudness(part, scene.sample_rate, scene.ref_db + source.snr)
         if source.role != "background":
             _fade(part, scene.sample_rate)
@@ -62,7 +64,7 @@ def render(scene: Scene, sounds: SoundCache | None = None) -> Soundscape:
     return Soundscape(mixture, parts, scene.events)
 
 
-def _dry(
+def _dry_audio(
     source: Source, sample_rate: int, sounds: SoundCache, rng: np.random.Generator
 ) -> np.ndarray:
     samples = max(1, round(source.duration * sample_rate))
@@ -74,7 +76,7 @@ def _dry(
 
 
 def _at_loudness(waveform: np.ndarray, sample_rate: int, lufs: float) -> np.ndarray:
-    """A new array. It is measured at full scale, where the meter's gate passes a quiet file too."""
+    """A scaled copy. Loudness is measured at full scale, so that a quiet file passes the gate."""
     waveform = waveform * (1 / max(peak(waveform), 1e-12))
     measured = max(integrated_loudness(waveform, sample_rate), SILENCE_LUFS)
     waveform *= 10 ** ((lufs - measured) / 20)
@@ -96,9 +98,9 @@ def _response(room: Room | str, sample_rate: int, rng: np.random.Generator) -> n
     if isinstance(room, Room):
         return room_response(room.decay, room.direct_db, sample_rate, rng)
     with open_audio(room) as file:
-        taps = to_mono(file.read(dtype="float32", always_2d=True), room, channel=1)
+        taps = MonoReader(file, room, channel=1).read(0, file.samples)
         if not taps.any():
             raise UserError(f"{room}: the room response is silent. Remove or restore it.")
-        # More taps in a second would otherwise be more gain.
-        gain = RECORDED_RESPONSE_GAIN * file.samplerate / sample_rate
-        return gain * resample(taps, file.samplerate, sample_rate)
+        # Upsampling adds taps, which would make the response louder.
+        gain = RECORDED_RESPONSE_GAIN * file.sample_rate / sample_rate
+        return gain * resample(taps, file.sample_rate, sample_rate)

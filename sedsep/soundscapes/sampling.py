@@ -151,7 +151,7 @@ def _in_generated_room(
 
 def _in_recorded_room(sources: list[Source], room: Path, rng: np.random.Generator) -> list[Source]:
     """A response for each source, and a different one for as long as the room has enough."""
-    files = find_audio(room)
+    files = find_audio(room, quiet=True)
     placed = []
     for kind, group in (("background", sources[:1]), ("foreground", sources[1:])):
         paths = [path for path in files if kind in str(path.relative_to(room))]

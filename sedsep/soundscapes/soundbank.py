@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from sedsep.audio.files import find_audio, open_audio, to_mono
+from sedsep.audio.files import find_audio
+from sedsep.audio.recording import AudioFile
 from sedsep.errors import UserError
 from sedsep.progress import progress
 from sedsep.soundscapes.sampling import seeded
@@ -68,11 +69,10 @@ def with_durations(table: pd.DataFrame) -> pd.DataFrame:
 
 def _duration(path: str) -> float:
     try:
-        with open_audio(path) as file:
-            while len(block := file.read(4096, dtype="float32", always_2d=True)):
-                if to_mono(block, path).any():
-                    return file.frames / file.samplerate
-            raise UserError(f"{path}: is {'silent' if file.frames else 'empty'}.")
+        file = AudioFile.open(Path(path))
+        if any(block.any() for block in file.blocks(4096)):
+            return file.samples / file.sample_rate
+        raise UserError(f"{path}: is silent.")
     except UserError as error:
         logger.warning("%s Left out.", error)
         return 0.0

@@ -1,0 +1,125 @@
+"""Where the samples of a WAV, RF64 or AIFF file really end."""
+
+import os
+import re
+import struct
+from dataclasses import dataclass
+from typing import Literal
+
+from sedsep.audio.repair import CutShort, Repair
+
+BYTE_ORDERS: dict[bytes, Literal["little", "big"]] = {
+    b"RIFF": "little",
+    b"RF64": "little",
+    b"RIFX": "big",
+    b"FORM": "big",
+}
+MAX_SIZE = 0xFFFF_FFFF
+# A program that writes to a pipe cannot know the size, and gives about 2 or 4 GiB.
+UNKNOWN_SIZES = (range(0x7EFF_0000, 0x7F01_0000), range(0x7FFF_0000, 0x8001_0000))
+MAX_CHUNKS = 1000
+MAX_METADATA_BYTES = 2**20
+MAX_PADDING_BYTES = 2**15
+CHUNK_NAME = re.compile(rb"(?=[A-Za-z_][\w ]{3})")
+KNOWN_METADATA = re.compile(
+    rb"LIST|JUNK|PAD |FLLR|bext|iXML|axml|_PMX|cue |smpl|guan|wamd|fact|PEAK|COMM|MARK|id3 "
+    rb"|ID3[ \x02-\x04]|APET"
+)
+ID3V1_BYTES = 128
+
+
+@dataclass(frozen=True)
+class _Chunks:
+    """A file of chunks: each is a name of four letters, a size of four bytes, and its contents."""
+
+    descriptor: int
+    file_size: int
+    byte_order: Literal["little", "big"]
+
+    def read(self, position: int, count: int) -> bytes:
+        return os.pread(self.descriptor, count, position)
+
+    def number(self, position: int, width: int = 4) -> int:
+        return int.from_bytes(self.read(position, width), self.byte_order)
+
+    def find(self, name: bytes) -> int | None:
+        """Where the contents of the first chunk of this name start."""
+        position = 12
+        for _ in range(MAX_CHUNKS):
+            if len(head := self.read(position, 8)) < 8:
+                break
+            if head[:4] == name:
+                return position + 8
+            size = int.from_bytes(head[4:], self.byte_order)
+            position += 8 + size + size % 2
+        return None
+
+    def only_metadata_from(self, position: int) -> bool:
+        """Whether whole chunks lead from `position` to the end of the file, or to an ID3v1 tag."""
+        for _ in range(MAX_CHUNKS):
+            head, left = self.read(position, 8), self.file_size - position
+            if left == 0 or (left == ID3V1_BYTES and head.startswith(b"TAG")):
+                return True
+            size = int.from_bytes(head[4:], self.byte_order)
+            if not CHUNK_NAME.match(head) or 8 + size > left:
+                break
+            position += 8 + size
+            # Not every writer pads a chunk to an even size.
+            position += size % 2 and self.read(position, 1) == b"\0"
+        return False
+
+    def samples_end_at(self, position: int) -> bool:
+        """Whether what follows `position` is metadata or a disk sector's padding, and not sound."""
+        if (left := self.file_size - position) < 8:
+            return left >= 0
+        return any(
+            KNOWN_METADATA.match(self.read(place, 4)) or self.only_metadata_from(place)
+            for place in (position, position + 1)
+        ) or (left < MAX_PADDING_BYTES and not self.read(position, left).strip(b"\0"))
+
+    def trailing_metadata(self, start: int) -> int:
+        """Where the chunks after the samples start, or the end of a file that has none."""
+        first = max(start, self.file_size - MAX_METADATA_BYTES)
+        tail = self.read(first, self.file_size - first)
+        # The size of such a chunk is small, so its highest byte is zero.
+        size = rb"...\0" if self.byte_order == "little" else rb"\0"
+        candidates = re.finditer(rb"(?s)(?=[A-Za-z_][\w ]{3}%b|TAG)" % size, tail)
+        places = (first + match.start() for match in candidates)
+        return next(filter(self.only_metadata_from, places), self.file_size)
+
+
+def repair_wav(descriptor: int, file_size: int, magic: bytes) -> Repair | None:
+    """None if the header is right. `magic` is the file's first four bytes."""
+    chunks = _Chunks(descriptor, file_size, BYTE_ORDERS[magic])
+    start = chunks.find(b"SSND" if magic == b"FORM" else b"data")
+    if start is None or start > 16 * MAX_METADATA_BYTES:
+        return None
+    # RF64 keeps its sizes in a chunk of their own, in eight bytes each.
+    ds64 = chunks.find(b"ds64") if magic == b"RF64" else None
+    whole_field, data_field, width = (ds64, ds64 + 8, 8) if ds64 else (4, start - 4, 4)
+    stated = chunks.number(data_field, width)
+    if chunks.samples_end_at(start + stated):
+        return None
+    stop = chunks.trailing_metadata(start)
+    is_whole = (
+        stated <= file_size + 64  # Some writers count the header too.
+        or stated >= 2 ** (8 * width) - 2**16
+        or any(stated in sizes for sizes in UNKNOWN_SIZES)
+        or stop < file_size
+        or chunks.number(whole_field, width) == file_size - 8
+    )
+    if not is_whole:
+        raise CutShort(f"it holds {stop - start} of the {stated} bytes in its header")
+    header = bytearray(chunks.read(0, start))
+    if stop > MAX_SIZE and not ds64:
+        return Repair(_as_rf64(header, stop - start), start, stop) if magic == b"RIFF" else None
+    for field, size in (whole_field, stop - 8), (data_field, stop - start):
+        header[field : field + width] = size.to_bytes(width, chunks.byte_order)
+    return Repair(bytes(header), start, stop)
+
+
+def _as_rf64(header: bytearray, data_size: int) -> bytes:
+    """The header of a WAV file that has outgrown its sizes of four bytes."""
+    ds64 = struct.pack("<4sIQQQI", b"ds64", 28, len(header) + 28 + data_size, data_size, 0, 0)
+    unknown = MAX_SIZE.to_bytes(4)
+    return b"RF64" + unknown + b"WAVE" + ds64 + header[12:-4] + unknown
