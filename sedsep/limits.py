@@ -6,7 +6,7 @@ from pathlib import Path
 from sedsep.errors import UserError
 
 # Recordings
-MIN_SAMPLE_RATE = 100
+MIN_SAMPLE_RATE = 50
 MAX_SAMPLE_RATE = 2_000_000
 MAX_CHANNELS = 256
 MAX_RECORDING_DAYS = 14

@@ -32,7 +32,7 @@ class AudioFile:
         """Read and check the header. `channel` counts from 1; by default all are mixed down."""
         with open_audio(path) as decoder:
             if not decoder.samples:
-                raise UserError(f"{path}: holds no samples.")
+                raise UserError(f"{path}: is empty: it holds no samples.")
             MonoReader(decoder, path, channel)  # It refuses a channel that the file lacks.
             for warning in decoder.warnings:
                 logger.warning("%s", warning)
