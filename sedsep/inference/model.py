@@ -21,7 +21,7 @@ from sedsep.inference.detecting import (
 from sedsep.inference.inputs import find_inputs
 from sedsep.inference.pipeline import Pipeline
 from sedsep.inference.separating import Separation, separate_recordings
-from sedsep.training.devices import pick_device
+from sedsep.training.devices import open_device
 
 File = str | PathLike[str]
 Audio = File | np.ndarray | torch.Tensor
@@ -36,7 +36,7 @@ class Model:
 
     def __init__(self, path: File, device: torch.device | str | None = None) -> None:
         self.path = Path(path)
-        self.pipeline = Pipeline.load(self.path, device or pick_device())
+        self.pipeline = Pipeline.load(self.path, open_device(device))
         self.classes = list(self.pipeline.description.classes)
         self.sample_rate = self.pipeline.description.sample_rate
 

@@ -16,7 +16,7 @@ from torch.nn.parallel import DistributedDataParallel
 from sedsep.errors import UserError
 from sedsep.training import distributed
 from sedsep.training.checkpoint import TrainingState
-from sedsep.training.devices import mixed_precision
+from sedsep.training.devices import describe_device, mixed_precision
 from sedsep.training.monitor import Monitor
 from sedsep.training.optimizers import build_optimizer
 from sedsep.training.schedule import TrainingConfig
@@ -38,6 +38,7 @@ class Trainer:
         self.task, self.config, self.seed, self.device = task.to(device), config, seed, device
         self.folder, self.checkpoint = folder, folder / "checkpoint.safetensors"
         self.steps = config.steps(task.steps_per_epoch)
+        logger.info("Training for %d steps on %s", self.steps, describe_device(device))
         self.state = TrainingState(task, build_optimizer(task, config))
         if self.checkpoint.exists():
             self.state.load(self.checkpoint)
