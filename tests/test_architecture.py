@@ -7,7 +7,7 @@ import pytest
 LAYERS = [
     {"errors", "limits", "files", "config", "progress", "external", "network_settings"},
     {"audio", "labels", "jobs", "downloads"},
-    {"soundscapes", "features", "training", "scoring"},
+    {"splits", "soundscapes", "features", "training", "scoring"},
     {"corpora", "detection", "separation"},
     {"fusion"},
     {"inference", "report"},

@@ -27,7 +27,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--split-by",
         choices=["recording", "site"],
-        help="what stays on one side of the splits; a site is a folder directly below --audio",
+        help="what is kept within one split; a site is a folder directly below --audio",
+    )
+    add(
+        "--splits",
+        type=Path,
+        metavar="TABLE",
+        help="your own split: a table with the columns filename, and split or group",
     )
     add("--sample-rate", type=int, metavar="HZ", help="default: that of the audio")
     add("--clip-seconds", type=float, metavar="SECONDS", help="default: to suit the audio")
@@ -37,7 +43,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> None:
     wishes = Wishes(options.sample_rate, options.clip_seconds, options.start_from)
-    create_recipe(options.folder, _data(options), wishes)
+    splits = options.splits and options.splits.resolve()
+    create_recipe(options.folder, _data(options), wishes, splits)
     folder = options.folder.absolute()
     print(f"Wrote {folder}. Its settings are in conf/recipe.yaml. Next:")
     print(f"  sedsep check {shlex.quote(str(folder))}\n  {shlex.quote(str(folder / 'run.sh'))}")
@@ -47,7 +54,7 @@ def _data(options: argparse.Namespace) -> RecordingsConfig | Path:
     given = {
         key: value for key in RecordingsConfig.model_fields if (value := getattr(options, key))
     }
-    if options.soundbank and not given:
+    if options.soundbank and not given.keys() - {"splits"}:
         return options.soundbank.resolve()
     is_paired = bool(options.audio) == bool(options.labels)
     if options.soundbank or not is_paired or not (options.audio or options.stems):

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping, Sequence
 import pandas as pd
 
 from sedsep.corpora.clips import Fault, measure_all
-from sedsep.corpora.copies import originals
 from sedsep.corpora.datadir import DataSet
 from sedsep.corpora.findings import Findings, listed
+from sedsep.splits.copies import find_originals
 
 SLACK = 0.02
 """Seconds by which rounded times, or a codec's padding, may overshoot a file's end."""
@@ -138,7 +138,8 @@ def _check_audio(data_set: DataSet, findings: Findings) -> None:
 
 def _check_leaks(sets: Sequence[DataSet], findings: Findings) -> None:
     spans = pd.concat(map(_spans, sets), ignore_index=True).sort_values("start", kind="stable")
-    spans["original"] = spans["path"].map(originals(spans["path"]))
+    originals = find_originals((path,) for path in spans["path"])
+    spans["original"] = [originals[path,][0] for path in spans["path"]]
     furthest: dict[tuple[str, str], tuple[float, str]] = {}
     for span in spans.itertuples():
         for side in SIDES:

@@ -21,6 +21,8 @@ class CorpusConfig(Config):
     """The seed of splitting and mixing. Training has its own, `--seed`."""
     soundbank: Path | None = None
     """The default of `--soundbank`, relative to the recipe's folder."""
+    soundbank_splits: Path | None = None
+    """A table of the soundbank's files, with `filename`, and `split` or `group` or both."""
     recordings: RecordingsConfig | None = None
     """Users' own recordings and labels, or stems, in place of a soundbank."""
     mixed_sets: dict[SetName, MixedSet | None] = Field(default_factory=dict)

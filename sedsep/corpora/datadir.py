@@ -14,6 +14,7 @@ COLUMNS: dict[str, dict[str, type]] = {
     "events": {"filename": str, "onset": float, "offset": float, "event_label": str},
     "tags": {"filename": str, "event_label": str},
     "stems": {"filename": str, "role": str, "label": str, "path": str},
+    "origins": {"filename": str, "recording": str, "start": float, "group": str},
     "left_out": {"filename": str, "problem": str, "detail": str},
 }
 
@@ -44,6 +45,9 @@ class DataSet:
     class `label`, `background` the texture behind such events, `other` anything else."""
     left_out: pd.DataFrame | None = None
     """Clips that the corpus lists but `clips` lacks; `problem` is `missing` or `unreadable`."""
+    origins: pd.DataFrame | None = None
+    """The recording that each clip was cut from, the clip's start in it, and the group of
+    recordings that are not independent of it. Without this table, each clip stands alone."""
 
     @property
     def expected(self) -> int:

@@ -1,9 +1,8 @@
 """Problems in a corpus, gathered so that all of them are told at once."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-SHOWN_NAMES = 20
+from sedsep.errors import listed as listed
 
 
 @dataclass
@@ -21,9 +20,3 @@ class Findings:
     def lines(self) -> list[str]:
         warnings = [f"warning: {message}" for message in dict.fromkeys(self.warnings)]
         return warnings + [f"error: {message}" for message in self.errors]
-
-
-def listed(names: Iterable[str]) -> str:
-    unique = list(dict.fromkeys(names))
-    more = f" and {len(unique) - SHOWN_NAMES} more" if len(unique) > SHOWN_NAMES else ""
-    return ", ".join(unique[:SHOWN_NAMES]) + more

@@ -17,6 +17,7 @@ from sedsep.corpora.findings import Findings
 from sedsep.corpora.mixed import MixedSet
 from sedsep.corpora.pairing import pair_splits
 from sedsep.corpora.zenodo import Download
+from sedsep.splits.record import SplitHistory
 
 if TYPE_CHECKING:
     from sedsep.corpora.config import CorpusConfig
@@ -61,6 +62,8 @@ class CorpusProvider(ABC):
     workdir: Path
     folder: Path | None = None
     """Where the corpus lies, if the run decides that and not `db.sh`."""
+    history: SplitHistory = field(default_factory=SplitHistory)
+    """For a corpus that sedsep splits itself: the earlier splits that it has to keep."""
 
     def pending_downloads(self) -> list[Download]:
         """What `obtain` would download or unpack. Stage 0 checks that the disk has room for it."""

@@ -18,7 +18,7 @@ from sedsep.recipe.config import RecipeConfig
 from sedsep.recipe.corpus import chosen_corpus, corpus_provider
 from sedsep.recipe.options import Options
 from sedsep.recipe.run import Run
-from sedsep.soundscapes.soundbank import SPLITS, scan_soundbank
+from sedsep.soundscapes.soundbank import SPLITS
 
 
 def check_folder(folder: Path, findings: Findings) -> str:
@@ -32,7 +32,9 @@ def check_folder(folder: Path, findings: Findings) -> str:
         if soundbank:
             measured = measure_all(map(str, find_audio(soundbank)), "Checking sounds").values()
             findings.repaired += [f"{f.detail} Left out." for f in measured if isinstance(f, Fault)]
-            return check_soundbank(scan_soundbank(soundbank, run.recipe.seed), findings)
+            sounds = read_corpus(run, findings).sounds
+            assert sounds is not None
+            return check_soundbank(sounds, findings)
     patterns = "set.json", "*/set.json", "data/*/set.json"
     if not (files := next(filter(None, (sorted(folder.glob(p)) for p in patterns)), None)):
         raise UserError(

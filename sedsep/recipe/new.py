@@ -30,6 +30,7 @@ COMMENTS = {
     "start_from": "The model to fine-tune, which decides the sample rate and the networks.",
     "recordings": "split_by: recording or site, a site being a folder directly below the audio.",
     "soundbank": "A folder of isolated sounds for each class.",
+    "soundbank_splits": "The table that gives each sound's split or group.",
     "mixed_sets": "Sizes that suit the number of sounds and classes.",
 }
 
@@ -43,8 +44,13 @@ class Wishes:
     start_from: Path | None = None
 
 
-def create_recipe(folder: Path, data: RecordingsConfig | Path, wishes: Wishes) -> None:
-    """`data` is recordings or a soundbank, with absolute paths. Nothing is overwritten."""
+def create_recipe(
+    folder: Path, data: RecordingsConfig | Path, wishes: Wishes, splits: Path | None = None
+) -> None:
+    """`data` is recordings or a soundbank, with absolute paths. Nothing is overwritten.
+
+    `splits` is a soundbank's table of splits or groups. Recordings have theirs in `data`.
+    """
     folder = folder.resolve()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UserError(f"{folder}: exists already. Choose another folder, or remove this one.")
@@ -56,7 +62,7 @@ def create_recipe(folder: Path, data: RecordingsConfig | Path, wishes: Wishes) -
     given = {key: value for key, value in asdict(wishes).items() if value is not None}
     validate(RecipeConfig, read_yaml(TEMPLATE / "conf" / "recipe.yaml") | given, "options")
     if isinstance(data, Path):
-        values = _soundbank_recipe(data, wishes)
+        values = _soundbank_recipe(data, splits, wishes)
     else:
         values = _recordings_recipe(data, wishes)
     partial = folder.with_name(f".{uuid.uuid4().hex}.partial")
@@ -73,15 +79,17 @@ def create_recipe(folder: Path, data: RecordingsConfig | Path, wishes: Wishes) -
         shutil.rmtree(partial, ignore_errors=True)
 
 
-def _soundbank_recipe(soundbank: Path, wishes: Wishes) -> dict[str, Any]:
+def _soundbank_recipe(soundbank: Path, splits: Path | None, wishes: Wishes) -> dict[str, Any]:
     template = load_config(RecipeConfig, TEMPLATE / "conf" / "recipe.yaml")
-    sounds = scan_soundbank(soundbank, template.seed)
+    sounds = scan_soundbank(soundbank, template.seed, splits)
     targets = sounds[sounds["role"] == "foreground"]
     if set(targets["split"]) != set(SPLITS):
         raise UserError(f"{soundbank}: has too few sounds. Give each class three files or more.")
     shape = _shape(wishes, list(targets["path"]), list(targets["duration"]), math.inf, [])
     values = {"base": "mixing.yaml", "tasks": list(template.tasks), **shape}
     values["soundbank"] = str(soundbank)
+    if splits:
+        values["soundbank_splits"] = str(splits)
     if sizes := choose_set_sizes(template.mixed_sets, sounds):
         values["mixed_sets"] = {name: {"clips": clips} for name, clips in sizes.items()}
     return values
@@ -99,13 +107,15 @@ def _recordings_recipe(config: RecordingsConfig, wishes: Wishes) -> dict[str, An
         events = list(recordings.events["offset"] - recordings.events["onset"])
         weak = list(table["duration"][table["recording"].isin(recordings.tags["filename"])])
     if corpus.stems:
-        mixtures, stems = corpus.stems
+        mixtures, stems, _ = corpus.stems
         if mixtures.empty:
             cause = f"{config.stems}: no mixture is usable."
             raise UserError("\n".join([cause, *corpus.findings.lines()]))
         tasks.append("separation")
         paths = paths or list(stems["path"])
         durations += list(mixtures["duration"])
+    if config.splits:
+        corpus.check_splits_table()
     given = {key: value for key, value in config.model_dump(mode="json").items() if value}
     shape = _shape(wishes, paths, events, max(durations), weak)
     return {"tasks": tasks, **shape, "recordings": given}

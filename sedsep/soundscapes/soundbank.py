@@ -1,6 +1,5 @@
 """A folder of isolated sounds as a table, with no sound in two splits."""
 
-import hashlib
 import logging
 import re
 from pathlib import Path
@@ -11,29 +10,28 @@ from sedsep.audio.files import find_audio
 from sedsep.audio.recording import AudioFile
 from sedsep.errors import UserError
 from sedsep.progress import progress
-from sedsep.soundscapes.sampling import seeded
+from sedsep.soundscapes.soundbank_splits import split_sounds
+from sedsep.splits.given import split_named
+from sedsep.splits.record import SplitHistory
 
 logger = logging.getLogger(__name__)
 
 COLUMNS = ["path", "split", "role", "label", "duration"]
 SPLITS = ("train", "validation", "eval")
-SPLIT_FOLDERS = {
-    **dict.fromkeys(["train", "training"], "train"),
-    **dict.fromkeys(["validation", "valid", "val", "dev"], "validation"),
-    **dict.fromkeys(["eval", "evaluation", "test"], "eval"),
-}
 ROLES = ("foreground", "background", "interference")
 ROLE_FOLDERS = {role + plural: role for role in ROLES for plural in ("", "s")}
 LAYOUT = "[<split>/][<role>/]<class>/*.wav"
 DESED_FOLDERS = re.compile(f"^(?:audio/)?({'|'.join(SPLITS)})/soundbank/")
-HELD_OUT_SHARE = 0.15
 
 
-def scan_soundbank(root: Path, seed: int) -> pd.DataFrame:
+def scan_soundbank(
+    root: Path, seed: int, splits: Path | None = None, history: SplitHistory | None = None
+) -> pd.DataFrame:
     """A row for each usable file below `root`, laid out as `[<split>/][<role>/]<label>/*`.
 
-    `duration` is seconds, and `label` has lost DESED's `_nOn` and `_nOff`. A split that has no
-    folder is taken from the training files, class by class. Files that are left out are logged.
+    `duration` is seconds, and `label` has lost DESED's `_nOn` and `_nOff`. A split that neither a
+    folder nor the table `splits` gives is taken from the training files, class by class. Files
+    that are left out are logged.
     """
     if not root.is_dir():
         raise UserError(f"{root}: no such folder. A soundbank has a folder of sounds per class.")
@@ -46,10 +44,10 @@ def scan_soundbank(root: Path, seed: int) -> pd.DataFrame:
     if (table["role"] == "foreground").any() and len(stray := table[table["role"] == ""]):
         raise UserError(f"{stray['path'].iloc[0]}: is in none of the folders {', '.join(ROLES)}.")
     table = with_durations(table.replace({"role": {"": "foreground"}}))
+    if len(table):
+        table = split_sounds(table, root, seed, splits, history or SplitHistory())
     if not ((table["role"] == "foreground") & (table["split"] == "train")).any():
         raise UserError(f"{root}: no foreground sounds to train on. Expected {LAYOUT}.")
-    table["content"] = _contents(table["path"])
-    table = _fill_splits(_without_leaks(table), seed)
     _report_gaps(table)
     return table[COLUMNS].reset_index(drop=True)
 
@@ -84,52 +82,15 @@ def _locate(path: Path, root: Path) -> tuple[str, str, str]:
     folders = below.split("/")[:-1]
     split, role = "train", ""
     # A folder `train` that holds the sounds themselves is a class: that of trains.
-    if len(folders) > 1 and folders[0].lower() in SPLIT_FOLDERS:
-        split = SPLIT_FOLDERS[folders.pop(0).lower()]
+    if len(folders) > 1 and split_named(folders[0]):
+        split = split_named(folders.pop(0)).replace("test", "eval")
     if folders and folders[0].lower() in ROLE_FOLDERS:
         role = ROLE_FOLDERS[folders.pop(0).lower()]
     if not folders and role in ("", "foreground"):
         raise UserError(f"{path}: has no class. Move it into a folder named after its class.")
-    if len(folders) > 1 and {f.lower() for f in folders} & {*SPLIT_FOLDERS, *ROLE_FOLDERS}:
+    if len(folders) > 1 and any(split_named(f) or f.lower() in ROLE_FOLDERS for f in folders):
         raise UserError(f"{path}: does not fit {root}/{LAYOUT}. Is the soundbank further down?")
     return split, role, re.sub("(_nOn|_nOff)+$", "", folders[0]) if folders else role
-
-
-def _contents(paths: pd.Series) -> list[str]:
-    """Keys that are equal for byte-identical files. Only files of equal size are read."""
-    sizes = paths.map(lambda path: Path(path).stat().st_size)
-    keys = []
-    for path, is_rivalled in zip(paths, sizes.duplicated(keep=False), strict=True):
-        if is_rivalled:
-            with Path(path).open("rb") as file:
-                keys.append(hashlib.file_digest(file, "sha256").hexdigest())
-        else:
-            keys.append(path)
-    return keys
-
-
-def _without_leaks(table: pd.DataFrame) -> pd.DataFrame:
-    """Keep a sound that lies in two splits only in the later, so that test sets stay whole."""
-    rank = table["split"].map(SPLITS.index)
-    last = rank.groupby(table["content"]).transform("max")
-    for path, split in zip(table["path"][rank < last], last[rank < last], strict=True):
-        logger.warning("%s: has a copy in the %s split. Left out.", path, SPLITS[split])
-    return table[rank == last]
-
-
-def _fill_splits(table: pd.DataFrame, seed: int) -> pd.DataFrame:
-    """Move a share of each class's training sounds to every split that has no folder."""
-    missing = [split for split in ("eval", "validation") if split not in set(table["split"])]
-    moved: dict[str, str] = {}
-    # Copies follow the first of them, even into another class.
-    firsts = table[table["split"] == "train"].drop_duplicates("content")
-    for key, contents in firsts.groupby(["role", "label"])["content"]:
-        spare = seeded(seed, *key).permutation(contents.to_numpy()).tolist()[1:]
-        count = max(1, round(HELD_OUT_SHARE * len(contents)))
-        for index, split in enumerate(missing):
-            moved |= dict.fromkeys(spare[index * count : (index + 1) * count], split)
-    splits = [moved.get(*row) for row in zip(table["content"], table["split"], strict=True)]
-    return table.assign(split=splits)
 
 
 def _report_gaps(table: pd.DataFrame) -> None:

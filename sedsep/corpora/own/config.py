@@ -20,7 +20,9 @@ class RecordingsConfig(Config):
     stems: Path | None = None
     """A folder with a subfolder of stems for each mixture."""
     split_by: Literal["recording", "site"] = "recording"
-    """What stays on one side of the splits. A site is a folder directly below `audio`."""
+    """What is kept within one split. A site is a folder directly below `audio`."""
+    splits: Path | None = None
+    """A table with the columns `filename`, and `split` or `group` or both."""
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
@@ -32,5 +34,5 @@ class RecordingsConfig(Config):
         def located(path: Path | None) -> Path | None:
             return path and (folder / path.expanduser()).resolve()
 
-        paths = {"audio": located(self.audio), "stems": located(self.stems)}
+        paths = {key: located(getattr(self, key)) for key in ("audio", "stems", "splits")}
         return self.model_copy(update=paths | {"labels": tuple(map(located, self.labels))})

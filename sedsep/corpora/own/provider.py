@@ -12,6 +12,6 @@ class Provider(CorpusProvider):
         assert config.recordings is not None
         if "separation" in config.tasks and not config.recordings.stems:
             findings.fatal.append("conf/recipe.yaml: separation needs `stems` under `recordings`.")
-        corpus = OwnCorpus(config.recordings.below(self.recipe_dir), findings)
+        corpus = OwnCorpus(config.recordings.below(self.recipe_dir), findings, self.history)
         sets = corpus.sets(config.clip_seconds, frame_seconds, config.seed)
         return Contents(self.recipe_dir.resolve().name, class_names(sets), sets)

@@ -1,6 +1,6 @@
 """From users' recordings and stems to checked sets of clips."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import pandas as pd
@@ -10,10 +10,13 @@ from sedsep.corpora.clips import make_table
 from sedsep.corpora.datadir import COLUMNS, DataSet, SetInfo, Use
 from sedsep.corpora.findings import Findings, listed
 from sedsep.corpora.own.config import RecordingsConfig
+from sedsep.corpora.own.grouping import group_sources
 from sedsep.corpora.own.recordings import Recordings, read_recordings
-from sedsep.corpora.own.splits import SHARES, join_copies, split
-from sedsep.corpora.own.stems import read_stems
+from sedsep.corpora.own.splits import Splitter
+from sedsep.corpora.own.stems import Mixtures, read_stems
 from sedsep.corpora.own.windows import cut_windows
+from sedsep.splits.given import apply_splits_table
+from sedsep.splits.record import SplitHistory
 
 USES: dict[str, tuple[Use, ...]] = {
     "train": ("train",),
@@ -22,15 +25,16 @@ USES: dict[str, tuple[Use, ...]] = {
 }
 PREFIXES = {"strong": "", "weak": "weak_", "unlabelled": "unlabelled_", "separation": "dry_"}
 WEAK_OVERHANG = 1.02
-"""A weakly labelled recording may be this many clips long, and is cut to one."""
+"""A weakly labelled recording of up to this many times a clip's length is cut to one clip."""
 
 
 @dataclass
 class OwnCorpus:
-    """Whatever is wrong goes to `findings`, so that one fault does not hide the next."""
+    """Problems are added to `findings` and not raised, so that all are reported together."""
 
     config: RecordingsConfig
     findings: Findings
+    history: SplitHistory = field(default_factory=SplitHistory)
 
     @cached_property
     def recordings(self) -> Recordings | None:
@@ -38,40 +42,47 @@ class OwnCorpus:
         return read_recordings(audio, self.config.labels, self.findings) if audio else None
 
     @cached_property
-    def stems(self) -> tuple[pd.DataFrame, pd.DataFrame] | None:
+    def stems(self) -> Mixtures | None:
         return read_stems(self.config.stems, self.findings) if self.config.stems else None
 
     def sets(self, clip_seconds: float, frame_seconds: float, seed: int) -> list[DataSet]:
-        sets = []
+        """Cuts the audio into clips, and makes a set for each kind of label and each split."""
+        table, events, tags = None, make_table("events", []), make_table("tags", [])
         if self.recordings and len(self.recordings.table):
-            sets += self._detection_sets(self.recordings, clip_seconds, frame_seconds, seed)
+            table, events, tags = (
+                self.recordings.table,
+                self.recordings.events,
+                self.recordings.tags,
+            )
+            durations = dict(zip(table["recording"], table["duration"], strict=True))
+            check_times(events, durations, frame_seconds, self.findings)
+            check_spelling([*events["event_label"], *tags["event_label"]], self.findings)
+            table = self._fit_weak_labels_to_clips(table, tags, clip_seconds)
+        mixtures = self.stems if self.stems and len(self.stems.table) else None
+        sets = []
+        if table is not None or mixtures:
+            sources = group_sources(table, mixtures, self.config, self.findings)
+            windows, events = _cut(sources, events, clip_seconds, frame_seconds)
+            splitter = Splitter(seed, self.history, self.findings, self._grouping(sources))
+            windows = splitter.split(windows, events, tags)
+            labels = {"strong": ("events", events), "weak": ("tags", tags)}
+            if mixtures:
+                of_stems = windows.loc[windows["is_mixture"], ["filename", "recording"]]
+                labels["separation"] = "stems", of_stems.merge(mixtures.stems, on="recording")
+            sets = _data_sets(windows[windows["used"]], labels)
         if self.recordings and not class_names(sets):
             self.findings.fatal.append(f"{self.config.audio}: no usable recording has a label.")
-        if self.stems and len(self.stems[0]):
-            sets += self._separation_sets(*self.stems, clip_seconds, seed)
         check_splits(sets, self.findings)
         return sets
 
-    def _detection_sets(
-        self, recordings: Recordings, clip_seconds: float, frame_seconds: float, seed: int
-    ) -> list[DataSet]:
-        table, events, tags = recordings.table, recordings.events, recordings.tags
-        durations = dict(zip(table["recording"], table["duration"], strict=True))
-        check_times(events, durations, frame_seconds, self.findings)
-        check_spelling([*events["event_label"], *tags["event_label"]], self.findings)
-        table = self._with_weak_labels_in_one_clip(table, tags, clip_seconds)
-        groups = table["site" if self._by_site else "path"].map(self._portable_names(table))
-        table = table.assign(group=join_copies(groups, table["path"], self.findings))
-        windows, events = cut_windows(table, events, clip_seconds, frame_seconds)
-        windows = windows.assign(split=self._split_detection(windows, events, tags, seed))
-        return _data_sets(windows, {"strong": ("events", events), "weak": ("tags", tags)})
+    def check_splits_table(self) -> None:
+        """Raises an error now if stage 1 could not use the table of splits."""
+        parts = [each.table for each in (self.recordings, self.stems) if each]
+        audio = pd.concat(parts, ignore_index=True).assign(given="", group="")
+        assert self.config.splits is not None
+        apply_splits_table(audio, self.config.splits, audio["kind"], self.findings.warnings.append)
 
-    def _portable_names(self, table: pd.DataFrame) -> dict[str, str]:
-        """Groups go by their first recording, so that moving the audio leaves the splits alone."""
-        column = "site" if self._by_site else "path"
-        return table.groupby(column)["recording"].min().to_dict()
-
-    def _with_weak_labels_in_one_clip(
+    def _fit_weak_labels_to_clips(
         self, table: pd.DataFrame, tags: pd.DataFrame, clip_seconds: float
     ) -> pd.DataFrame:
         is_tagged = table["recording"].isin(tags["filename"])
@@ -88,66 +99,48 @@ class OwnCorpus:
             duration=table["duration"].mask(is_cut, clip_seconds),
         )
 
-    def _split_detection(
-        self, windows: pd.DataFrame, events: pd.DataFrame, tags: pd.DataFrame, seed: int
-    ) -> pd.Series:
-        """The best labels are split. Other audio trains, unless its group is held out."""
-        strong, weak = (windows[windows["kind"] == kind] for kind in ("strong", "weak"))
-        has_times = len(events) and (len(strong) >= len(SHARES) or weak.empty)
-        dealt, labels = (strong, events) if has_times else (weak, tags)
-        if dealt.empty:
-            return pd.Series("train", windows.index)
-        sides = split(dealt, labels, seed, self._by_site, self.findings)
-        if "test" not in set(sides):
-            self.findings.warnings.append(
-                "There is no test set, so nothing is scored: that takes events with times in three "
-                "recordings, or in a long one."
-            )
-        is_barred = windows["group"].isin(dealt["group"][sides != "train"])
-        if idle := list(windows["recording"][is_barred & ~windows.index.isin(dealt.index)]):
-            self.findings.warnings.append(
-                f"Not trained on, since their site or file is held out: {listed(idle)}."
-            )
-        return sides.reindex(windows.index).fillna(is_barred.map({False: "train", True: "none"}))
-
-    def _separation_sets(
-        self, table: pd.DataFrame, stems: pd.DataFrame, clip_seconds: float, seed: int
-    ) -> list[DataSet]:
-        named = stems.merge(table[["recording", "site"]], on="recording")
-        groups = join_copies(
-            named["site" if self._by_site else "recording"], named["path"], self.findings
-        )
-        table = table.assign(
-            group=table["recording"].map(groups.groupby(named["recording"]).first())
-        )
-        windows, no_events = cut_windows(table, make_table("events", []), clip_seconds, 0)
-        windows = windows.assign(
-            split=split(windows, no_events, seed, self._by_site, self.findings)
-        )
-        stems = windows[["filename", "recording"]].merge(stems, on="recording")
-        return _data_sets(windows, {"separation": ("stems", stems)})
-
-    @property
-    def _by_site(self) -> bool:
-        return self.config.split_by == "site"
+    def _grouping(self, sources: pd.DataFrame) -> str | None:
+        if self.config.splits and sources["is_grouped"].any():
+            return "group"
+        return "site" if self.config.split_by == "site" else None
 
 
-def _data_sets(windows: pd.DataFrame, tables: dict[str, tuple[str, pd.DataFrame]]) -> list[DataSet]:
-    """A set for each kind and split. `tables` has the name and the rows of each kind's labels."""
+def _cut(
+    sources: pd.DataFrame, events: pd.DataFrame, clip_seconds: float, frame_seconds: float
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The windows of all `sources`, and their events. A mixture may share a recording's name."""
+    recordings, mixtures = sources[~sources["is_mixture"]], sources[sources["is_mixture"]]
+    parts = []
+    if len(recordings):
+        events = events[events["filename"].isin(recordings["recording"])]
+        windows, events = cut_windows(recordings, events, clip_seconds, frame_seconds)
+        parts.append(windows)
+    if len(mixtures):
+        parts.append(cut_windows(mixtures, events.iloc[:0], clip_seconds, 0)[0])
+    windows = pd.concat(parts, ignore_index=True)
+    return windows.assign(
+        end=windows["start"] + windows["duration"],
+        start_in_recording=(windows["part"] * clip_seconds).round(9),
+    ), events
+
+
+def _data_sets(windows: pd.DataFrame, labels: dict[str, tuple[str, pd.DataFrame]]) -> list[DataSet]:
+    """A set for each kind and split. `labels` has the name and the rows of each kind's table."""
     sets = []
     for kind, prefix in PREFIXES.items():
-        for side, uses in USES.items():
-            clips = windows[(windows["kind"] == kind) & (windows["split"] == side)]
+        for split, uses in USES.items():
+            clips = windows[(windows["kind"] == kind) & (windows["split"] == split)]
             if clips.empty:
                 continue
-            parts = {"clips": clips[list(COLUMNS["clips"])]}
-            if kind in tables:
-                name, rows = tables[kind]
-                parts[name] = rows.loc[
-                    rows["filename"].isin(clips["filename"]), list(COLUMNS[name])
-                ]
+            tables = {"clips": clips, "origins": clips.assign(start=clips["start_in_recording"])}
+            if kind in labels:
+                name, rows = labels[kind]
+                tables[name] = rows[rows["filename"].isin(clips["filename"])]
+            tables = {
+                name: rows[list(COLUMNS[name])].reset_index(drop=True)
+                for name, rows in tables.items()
+            }
             family = "dry" if kind == "separation" else None
             info = SetInfo.model_validate({"kind": kind, "uses": uses, "family": family})
-            parts = {name: rows.reset_index(drop=True) for name, rows in parts.items()}
-            sets.append(DataSet(prefix + side, info, **parts))
+            sets.append(DataSet(prefix + split, info, **tables))
     return sets

@@ -1,104 +1,107 @@
-"""Dealing windows into train, validation and test, with related audio on one side."""
+"""One split into train, validation and test for all the windows of recordings and stems."""
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping
+from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
-from sedsep.corpora.copies import originals
-from sedsep.corpora.findings import Findings
-from sedsep.soundscapes.sampling import seeded
+from sedsep.corpora.findings import Findings, listed
+from sedsep.splits.constraints import open_splits, settle
+from sedsep.splits.dealing import SHARES, deal_unsettled
+from sedsep.splits.record import SplitHistory, SplitRecord
 
-SHARES = {"train": 0.7, "test": 0.15, "validation": 0.15}
-LARGEST_HELD_OUT_SHARE = 0.26
-"""How far a held-out split may grow for the sake of having every class."""
 STRETCHES = 7
+"""When there are too few recordings to hold any out, each is cut into this many stretches."""
+HAS_STEMS = "\0stems"
+"""Recordings that also have stems are dealt like a class, so that each split gets some."""
 
 
-def join_copies(groups: pd.Series, paths: pd.Series, findings: Findings) -> pd.Series:
-    """Give one name to the groups that hold the same audio."""
-    first, parents = originals(paths), {group: group for group in groups}
+@dataclass(frozen=True)
+class Splitter:
+    seed: int
+    history: SplitHistory
+    findings: Findings
+    grouping: str | None = None
+    """What a group is called, such as "site", if it is more than one recording."""
 
-    def root(group: str) -> str:
-        while parents[group] != group:
-            group = parents[group]
-        return group
+    def split(
+        self, windows: pd.DataFrame, events: pd.DataFrame, tags: pd.DataFrame
+    ) -> pd.DataFrame:
+        """Adds `split` and `used` to `windows`, which have been through `join_copies`.
 
-    owners: dict[str, str] = {}
-    for group, path in dict.fromkeys(zip(groups, paths, strict=True)):
-        parents[root(group)] = root(owners.setdefault(first[path], group))
-        if first[path] != path:
-            findings.warnings.append(
-                f"{path} holds the same audio as {first[path]}. They are kept in one split."
+        The recordings with the best labels are dealt first, and then the mixtures of stems. Other
+        audio is trained on, unless its group is held out.
+        """
+        windows = settle(windows, self.history, self.findings.warnings.append)
+        splits = open_splits(windows)
+        is_strong, is_weak = windows["kind"] == "strong", windows["kind"] == "weak"
+        has_times = len(events) > 0 and (is_strong.sum() >= len(SHARES) or not is_weak.any())
+        is_scored, labels = (is_strong, events) if has_times else (is_weak, tags)
+        is_mixture = windows["is_mixture"]
+
+        with_stems = windows[is_scored & windows["group"].isin(windows["group"][is_mixture])]
+        labels = pd.concat([labels, with_stems[["filename"]].assign(event_label=HAS_STEMS)])
+        # Weak labels cannot score events, so they get no test split.
+        scored_splits = [split for split in splits if has_times or split != "test"]
+        windows = self._deal(windows, is_scored, labels, scored_splits)
+        windows = self._deal(windows, is_mixture, labels.iloc[:0], splits)
+        windows["split"] = windows["split"].replace("", "train")
+
+        is_held_out = windows["used"] & (windows["split"] != "train")
+        is_in_set = is_mixture | (is_scored & (is_strong | (windows["split"] != "test")))
+        is_beside = windows["group"].isin(windows["group"][is_held_out]) & (windows["given"] == "")
+        is_idle = windows["used"] & ~is_in_set & (is_held_out | is_beside)
+        if is_idle.any():
+            self.findings.warnings.append(
+                "Not trained on, since they or their group are held out: "
+                f"{listed(windows['recording'][is_idle])}."
             )
-    return groups.map(root)
+        windows["used"] &= ~is_idle
+        if (
+            is_scored.any()
+            and not (windows["used"] & is_strong & (windows["split"] == "test")).any()
+        ):
+            self._explain_missing_test_set()
+        self.history.decided = SplitRecord.of_clips(windows)
+        return windows
 
-
-def stretches(windows: pd.DataFrame) -> pd.Series:
-    """Smaller groups for when there are too few: equal stretches of each group's time."""
-    ends = (windows["start"] + windows["duration"]).groupby(windows["group"]).transform("max")
-    return windows["group"] + "@" + (STRETCHES * windows["start"] // ends).astype(str)
-
-
-def deal(
-    windows: pd.DataFrame, labels: pd.DataFrame, shares: Mapping[str, float], seed: int
-) -> dict[str, str]:
-    """The split of each `group` of `windows`. `labels` has `filename` and `event_label`.
-
-    Every class, rarest first, gets a group in train, and then in each other split. The remaining
-    groups are dealt class by class to the split that is furthest below its share of the time.
-    """
-    seconds = windows.groupby("group")["duration"].sum().to_dict()
-    groups = sorted(seconds, key=lambda group: seeded(seed, group).random())
-    counts: dict[str, Counter] = defaultdict(Counter)
-    labelled = labels.merge(windows[["filename", "group"]], on="filename")
-    for group, label in zip(labelled["group"], labelled["event_label"], strict=True):
-        counts[label][group] += 1
-    classes = sorted(counts, key=lambda label: (len(counts[label]), label))
-    places = {group: place for place, group in enumerate(groups)}
-    sides: dict[str, str] = {}
-    held, total = dict.fromkeys(shares, 0.0), sum(seconds.values())
-
-    def give(group: str, side: str) -> None:
-        sides[group] = side
-        held[side] += seconds[group]
-
-    for index, side in enumerate(shares):
-        for label in classes:
-            free = sorted(counts[label].keys() - sides.keys(), key=places.__getitem__)
-            if not free or any(sides.get(group) == side for group in counts[label]):
-                continue
-            group = max(free, key=counts[label].__getitem__) if side == "train" else free[0]
-            starves_others = len(groups) - len(sides) < len(shares) - index
-            is_full = (
-                side != "train" and held[side] + seconds[group] > LARGEST_HELD_OUT_SHARE * total
+    def _deal(
+        self, windows: pd.DataFrame, is_dealt: pd.Series, labels: pd.DataFrame, splits: list[str]
+    ) -> pd.DataFrame:
+        """Deals the windows `is_dealt`. Other windows of their units go with them."""
+        is_dealt = is_dealt & windows["used"] & windows["split"].isin(["", *splits])
+        is_free = windows["split"] == ""
+        if not (is_dealt & is_free).any():
+            return windows
+        dealt = windows[is_dealt]
+        if (count := dealt["group"].nunique()) < len(splits):
+            self._explain_too_few_groups(count, len(splits), len(dealt))
+            ends = windows["group"].map(dealt.groupby("group")["end"].max())
+            stretch = (STRETCHES * windows["start"] // ends).astype(str)
+            is_cut = is_free & ends.notna()
+            windows = windows.assign(
+                unit=windows["unit"].mask(is_cut, windows["group"] + "@" + stretch)
             )
-            if not held[side] or not (starves_others or is_full):
-                give(group, side)
-    ranks = {g: rank for rank, label in reversed(list(enumerate(classes))) for g in counts[label]}
-    for group in sorted(groups, key=lambda group: ranks.get(group, np.inf)):
-        if group not in sides:
-            give(group, min(shares, key=lambda side: held[side] / shares[side]))
-    return sides
+        chosen = windows["unit"].map(deal_unsettled(windows[is_dealt], labels, splits, self.seed))
+        return windows.assign(split=windows["split"].mask(is_free & chosen.notna(), chosen))
 
-
-def split(
-    windows: pd.DataFrame, labels: pd.DataFrame, seed: int, by_site: bool, findings: Findings
-) -> pd.Series:
-    """The split of each window. Weak labels cannot score events, so they get no test split."""
-    is_weak = (windows["kind"] == "weak").all()
-    shares = {"train": 0.85, "validation": 0.15} if is_weak else SHARES
-    if (count := windows["group"].nunique()) < len(shares):
-        if by_site:
-            findings.fatal.append(
-                f"A split by site needs {len(shares)} sites with labels or stems, and there are "
-                f"{count}. Give each site a folder, or set `split_by: recording`."
+    def _explain_too_few_groups(self, count: int, needed: int, windows: int) -> None:
+        if self.grouping:
+            self.findings.fatal.append(
+                f"A split by {self.grouping} needs {needed} {self.grouping}s with labels or stems, "
+                f"and there are {count}. Add more, or split by recording."
             )
-        elif len(windows) > count:
-            findings.warnings.append(
+        elif windows > count:
+            self.findings.warnings.append(
                 f"There are too few recordings to hold any out, so each is cut into {STRETCHES} "
                 "stretches of time, which are split instead. Expect lower scores on new recordings."
             )
-        windows = windows.assign(group=stretches(windows))
-    return windows["group"].map(deal(windows, labels, shares, seed))
+
+    def _explain_missing_test_set(self) -> None:
+        remedy = (
+            " Recordings keep the split that they have had: add new ones, or set another `seed` in "
+            "conf/recipe.yaml to split all of them anew."
+        )
+        self.findings.warnings.append(
+            "There is no test set, so nothing is scored. That takes events with times in three "
+            "recordings, or in a long one." + (remedy if self.history.earlier else "")
+        )

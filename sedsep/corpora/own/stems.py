@@ -1,7 +1,8 @@
-"""A folder with a subfolder of stems for each mixture."""
+"""Reading a folder that has a subfolder of stems for each mixture."""
 
 from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -14,16 +15,26 @@ from sedsep.errors import UserError
 MIXTURE_NAMES = {"mix", "mixture"}
 
 
-def read_stems(folder: Path, findings: Findings) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The mixtures, in the columns of recordings, and their stems. A mixture is its stems' sum."""
+class Mixtures(NamedTuple):
+    table: pd.DataFrame
+    """A row for each mixture, with the same columns as recordings have."""
+    stems: pd.DataFrame
+    """A row for each stem. `recording` names its mixture, which is the sum of its stems."""
+    files: list[tuple[str, str]]
+    """Each mixture's name with each file in its folder, a ready-made `mixture.wav` included."""
+
+
+def read_stems(folder: Path, findings: Findings) -> Mixtures:
     if not folder.is_dir():
         raise UserError(f"{folder}: no such folder. It should hold a folder for each mixture.")
-    mixtures = defaultdict(list)
+    mixtures, files = defaultdict(list), []
     for path in find_audio(folder):
         if path.parent == folder:
-            findings.warnings.append(f"{path}: is in no mixture's folder. Left out.")
-        elif path.stem.lower() not in MIXTURE_NAMES:
-            name = path.parent.relative_to(folder).as_posix()
+            findings.warnings.append(f"{path}: is not in a mixture's subfolder. Left out.")
+            continue
+        name = path.parent.relative_to(folder).as_posix()
+        files.append((name, str(path)))
+        if path.stem.lower() not in MIXTURE_NAMES:
             mixtures[name].append(Stem("other", path.stem, str(path)))
     if not any(len(stems) > 1 for stems in mixtures.values()):
         raise UserError(f"{folder}: no subfolder holds two stems. Expected <mixture>/<stem>.wav.")
@@ -33,4 +44,4 @@ def read_stems(folder: Path, findings: Findings) -> tuple[pd.DataFrame, pd.DataF
     table = whole.clips.rename(columns={"filename": "recording"})
     sites = [name.partition("/")[0] for name in table["recording"]]
     stems = whole.stems.rename(columns={"filename": "recording"})
-    return table.assign(site=sites, kind="separation"), stems
+    return Mixtures(table.assign(site=sites, kind="separation"), stems, files)

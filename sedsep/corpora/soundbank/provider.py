@@ -15,7 +15,9 @@ class Provider(CorpusProvider):
 
     def prepare(self, frame_seconds: float, findings: Findings) -> Contents:
         assert self.folder is not None
-        sounds = scan_soundbank(self.folder, self.config.seed)
+        splits = self.config.soundbank_splits
+        splits = splits and self.recipe_dir / splits.expanduser()
+        sounds = scan_soundbank(self.folder, self.config.seed, splits, self.history)
         # A folder that is just called "soundbank" is known by its parent.
         named = self.folder.parent if self.folder.name == "soundbank" else self.folder
         classes = sorted(set(sounds.loc[sounds["role"] == "foreground", "label"]))

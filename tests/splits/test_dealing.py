@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sedsep.corpora.own.splits import SHARES, deal
+from sedsep.splits.dealing import SHARES, deal
 
 
 def dealt(classes_by_group, seed=0):

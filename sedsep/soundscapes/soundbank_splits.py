@@ -1,0 +1,61 @@
+"""Dividing a soundbank's sounds into train, validation and eval."""
+
+import logging
+from pathlib import Path
+
+import pandas as pd
+
+from sedsep.soundscapes.sampling import seeded
+from sedsep.splits.constraints import join_copies, open_splits, settle
+from sedsep.splits.dealing import SHARES, deal_unsettled
+from sedsep.splits.given import apply_splits_table, with_training_split
+from sedsep.splits.record import SplitHistory, SplitRecord
+
+logger = logging.getLogger(__name__)
+
+
+def split_sounds(
+    sounds: pd.DataFrame, root: Path, seed: int, table: Path | None, history: SplitHistory
+) -> pd.DataFrame:
+    """Decides the column `split`, which comes with the split that each file's folder names."""
+    names = [Path(path).relative_to(root).as_posix() for path in sounds["path"]]
+    has_folders = (sounds["split"] != "train").any()
+    clips = sounds.assign(
+        name=names,
+        recording=names,
+        group=names,
+        sound=[(path,) for path in sounds["path"]],
+        given=sounds["split"].replace("eval", "test") if has_folders else "",
+        start=0.0,
+        end=sounds["duration"],
+        is_mixture=False,
+    )
+    if table:
+        clips = apply_splits_table(clips, table, clips["role"], logger.warning)
+    clips = join_copies(clips.assign(given=with_training_split(clips["given"])), logger.debug)
+    clips = settle(clips, history, logger.warning, test_name="eval")
+    splits, is_free = open_splits(clips), clips["split"] == ""
+    pool = clips[clips["used"] & clips["split"].isin(["", *splits])]
+    if is_free[pool.index].all() and (pool["group"] == pool["take"]).all():
+        chosen = _draw_from_each_class(pool, splits, seed)
+    else:
+        pool = pool.assign(filename=pool["name"], duration=1.0)
+        labels = pool[["filename"]].assign(event_label=pool["role"] + "/" + pool["label"])
+        chosen = deal_unsettled(pool, labels, splits, seed)
+    clips["split"] = clips["split"].mask(is_free, clips["unit"].map(chosen).fillna("train"))
+    history.decided = SplitRecord.of_clips(clips)
+    used = clips[clips["used"]]
+    return sounds.loc[used.index].assign(split=used["split"].replace("test", "eval"))
+
+
+def _draw_from_each_class(clips: pd.DataFrame, splits: list[str], seed: int) -> dict[str, str]:
+    """The first split of single sounds: each class gives its share to each held-out split."""
+    held_out = [split for split in ("test", "validation") if split in splits]
+    chosen: dict[str, str] = {}
+    # Copies follow the first of them, even into another class.
+    for key, units in clips.drop_duplicates("unit").groupby(["role", "label"])["unit"]:
+        spare = seeded(seed, *key).permutation(units.to_numpy()).tolist()[1:]
+        count = max(1, round(SHARES["test"] * len(units)))
+        for index, split in enumerate(held_out):
+            chosen |= dict.fromkeys(spare[index * count : (index + 1) * count], split)
+    return chosen
