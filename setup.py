@@ -21,8 +21,8 @@ setup(
     entry_points={"console_scripts": ["sedsep = sedsep.cli.main:main"]},
     install_requires=[
         "av>=19.2",
-        "charset-normalizer>=3.4",
         "filelock>=3.25",
+        "ftfy>=6.2",
         "h5py>=3.10",
         "jinja2>=3.1",
         "matplotlib>=3.8",

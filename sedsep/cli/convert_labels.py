@@ -4,9 +4,11 @@ import argparse
 import logging
 from pathlib import Path
 
+from sedsep.cli.label_options import add_label_arguments, label_options
 from sedsep.errors import UserError
 from sedsep.files import write_text
-from sedsep.labels.reading import find_label_files, read_labels
+from sedsep.labels.files import find_label_files
+from sedsep.labels.reading import LabelReader
 from sedsep.labels.writing import FORMATS, plan_files
 
 logger = logging.getLogger(__name__)
@@ -17,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "source",
         type=Path,
         metavar="IN",
-        help="a DESED, TUT, Audacity, Raven, JAMS or JSON label file, or a folder of them",
+        help="a label file (a table, Audacity, Raven, BirdNET, TextGrid, JAMS...), or a folder",
     )
     parser.add_argument(
         "target",
@@ -30,11 +32,25 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=FORMATS,
         help="default: by OUT's ending, which is .tsv (DESED), .txt, .selections.txt or .json",
     )
+    parser.add_argument(
+        "--durations",
+        type=Path,
+        metavar="PATH",
+        help="the folder of the audio, or a table of durations; for --skip-missing-audio, and for "
+        "Raven selections that run into the next file",
+    )
+    add_label_arguments(parser)
 
 
 def run(options: argparse.Namespace) -> None:
     source, target = options.source, options.target
-    labels = read_labels(source)
+    reader = LabelReader(label_options(options))
+    if options.durations:
+        reader.load_durations(options.durations)
+    elif options.skip_missing_audio:
+        raise UserError("--skip-missing-audio needs the folder of the audio, as --durations.")
+    labels = reader.read(source)
+    reader.check_options_were_used()
     if labels.kind != "strong":
         raise UserError(
             f"{source}: this {labels.kind} table has no onsets and offsets, which every output "
@@ -42,10 +58,11 @@ def run(options: argparse.Namespace) -> None:
         )
     files = plan_files(target, labels.events, labels.filenames, options.format)
     inputs = find_label_files(source) if source.is_dir() else [source]
+    inputs += [options.durations] if options.durations else []
     if overwritten := {file.resolve() for file in inputs} & {file.resolve() for file in files}:
         raise UserError(
             f"{min(overwritten)}: is an input, so is not overwritten. Give another OUT."
         )
     for file, text in files.items():
         write_text(file, text)
-    logger.info("%s: %d events in %d recordings", target, len(labels.events), len(labels.filenames))
+    logger.info(f"Wrote {target} ({len(labels.events)} events, {len(labels.filenames)} recordings)")

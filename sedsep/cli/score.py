@@ -5,6 +5,7 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
+from sedsep.cli.label_options import add_label_arguments, label_options
 from sedsep.errors import UserError
 from sedsep.scoring.collar import Collar
 from sedsep.scoring.detection import DCASE, Criteria
@@ -27,12 +28,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=Path,
         required=True,
         metavar="TSV",
-        help="every clip and its seconds, or the folder of their audio",
+        help="a table of every clip's duration, or the folder of their audio",
     )
     for name, (metavar, purpose) in OUTPUTS.items():
         add(f"--{name}", type=Path, metavar=metavar, help=purpose)
     add("--intervals", action="store_true", help="add 95%% bootstrap intervals over clips")
     add("--json", action="store_true", help="print one JSON object")
+    add_label_arguments(parser)
 
     add = parser.add_argument_group("a second system, for a paired difference").add_argument
     for name, (metavar, _) in OUTPUTS.items():
@@ -40,18 +42,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("criteria").add_argument
     for name, default, purpose in [
-        ("collar", DCASE.collar.seconds, "seconds by which onsets and offsets may be out"),
+        ("collar", DCASE.collar.seconds, "tolerance for onsets and offsets, in seconds"),
         (
             "offset-fraction",
             DCASE.collar.offset_fraction,
-            "or, for offsets, this share of an event",
+            "tolerance for offsets as a fraction of the event's length, if that is more",
         ),
-        ("segment", DCASE.segment_seconds, "seconds in a segment"),
-        ("max-efpr", Psds.max_efpr, "false alarms an hour at which psds_custom ends"),
+        ("segment", DCASE.segment_seconds, "segment length for segment F1, in seconds"),
+        ("max-efpr", Psds.max_efpr, "highest rate of false alarms an hour for psds_custom"),
     ]:
         add(f"--{name}", type=number, default=default, metavar="X", help=f"{purpose} ({default:g})")
     parameters = ("DTC", "GTC", "CTTC", "ALPHA_CT", "ALPHA_ST")
-    add("--psds", type=number, nargs=5, metavar=parameters, help="also report this, as psds_custom")
+    add(
+        "--psds",
+        type=number,
+        nargs=5,
+        metavar=parameters,
+        help="also report a PSDS with these parameters, as psds_custom",
+    )
 
 
 def number(text: str) -> float:
@@ -67,9 +75,12 @@ def run(options: argparse.Namespace) -> None:
     )
     if system == SystemFiles():
         raise UserError("nothing to score. Give --detections, --operating-points or --scores.")
-    scorer = FileScorer(options.reference, options.durations, _criteria(options))
+    scorer = FileScorer(
+        options.reference, options.durations, _criteria(options), label_options(options)
+    )
     result = scorer.evaluate(system)
     other = None if baseline == SystemFiles() else scorer.evaluate(baseline)
+    scorer.reader.check_options_were_used()
     summary = summarise(result, other, options.intervals)
     summary["per_class"] = result.per_class.to_dict("index")
     print(format_summary(summary, options.json))

@@ -1,25 +1,31 @@
-"""Delimited text, as people and spreadsheets save it, as a table."""
+"""Parsing delimited text, as people and spreadsheets save it, into a table."""
 
 import csv
 import io
 import re
-from itertools import chain
-
-import numpy as np
+from collections.abc import Mapping
+from dataclasses import replace
 
 from sedsep.errors import UserError
-from sedsep.labels.cells import is_audio_name
+from sedsep.labels.cells import is_audio_name, parse_confidence
+from sedsep.labels.columns import find_roles, find_tool
 from sedsep.labels.layout import Layout, find_layout
-from sedsep.labels.table import Table
+from sedsep.labels.limits import check_table_size
+from sedsep.labels.table import Table, make_table
 
 _UNITS = re.compile(r"\W*(s|secs?|seconds)\W*", re.IGNORECASE)
 
 
-def parse_table(text: str, origin: str) -> Table:
-    lines = io.StringIO(text).readlines()
-    layout = find_layout(lines, origin)
-    header, width = layout.header, len(layout.header)
+def parse_table(text: str, origin: str, chosen: Mapping[str, str]) -> Table:
+    check_table_size(origin, text.count("\n") + text.count("\r") - text.count("\r\n"))
+    lines = io.StringIO(text, newline="").readlines()
+    layout = find_layout(lines, origin, chosen)
+    check_table_size(origin, len(lines), len(layout.header))
     rows = _split(lines[layout.first_row :], layout, origin)
+    header = ["", *layout.header] if _has_row_names(rows, layout) else layout.header
+    width = len(header)
+    repeated_header = layout.header if layout.has_header else None
+    ends_with_label = layout.delimiter == " " and layout.implied.get("event_label") == str(width)
 
     def locate(row: int) -> str:
         return f"{origin}:{_line_after(rows[:row], layout)}"
@@ -28,38 +34,83 @@ def parse_table(text: str, origin: str) -> Table:
     if rows and sum(bool(_UNITS.fullmatch(cell)) for cell in rows[0]) > 1:
         rows[0] = []
     for row, cells in enumerate(rows):
-        if len(cells) == width and cells != header and not cells[0].startswith(("#", "\\", "`")):
+        is_header = cells == repeated_header
+        if len(cells) == width and not is_header and not cells[0].startswith(("#", "\\", "`")):
             continue
-        if not cells or cells == header or _is_remark(cells):
+        if not cells or is_header or _is_remark(cells, layout.delimiter):
             cells = []
+        if ends_with_label and len(cells) > width:
+            cells = [*cells[: width - 1], " ".join(cells[width - 1 :])]
         if any(cell.strip() for cell in cells[width:]):
+            columns = ", ".join(header if layout.has_header else layout.implied)
             raise UserError(
-                f"{locate(row)}: {len(cells)} cells, for the {width} columns {', '.join(header)}. "
-                f"Give each column a heading, and put a cell that holds {layout.delimiter!r} in "
-                "quotation marks."
+                f"{locate(row)}: {len(cells)} cells, for the {width} columns {columns}. Give each "
+                f"column a heading, and put a cell that holds {layout.delimiter!r} in quotation "
+                "marks."
             )
         rows[row] = cells[:width] + [""] * (width - len(cells))
-    flat = np.fromiter(chain.from_iterable(rows), object, len(rows) * width)
-    return Table(origin, header, flat.reshape(-1, width), locate)
+    table = make_table(origin, header, rows, locate)
+    if layout.has_header:
+        return replace(table, tool=find_tool(header))
+    _refuse_sample_counts(table, layout)
+    return replace(table, implied=_with_soft_values(table, layout), tool=layout.tool)
 
 
-def _is_remark(cells: list[str]) -> bool:
+def _has_row_names(rows: list[list[str]], layout: Layout) -> bool:
+    """R's `write.table` starts each row with its number, and gives that column no heading."""
+    width = len(layout.header) + 1
+    if not (layout.has_header and rows and len(rows[0]) == width and rows[0][-1].strip()):
+        return False
+    numbers = [cells[0] if len(cells) == width else "" for cells in rows if cells]
+    # Whole seconds in the first column would look the same.
+    is_time = "onset" in find_roles(layout.header[:1])
+    is_counted = numbers == [str(number) for number in range(1, len(numbers) + 1)]
+    is_distinct = all(map(str.isdigit, numbers)) and len(set(numbers)) == len(numbers)
+    return is_counted or (is_distinct and not is_time)
+
+
+def _with_soft_values(table: Table, layout: Layout) -> Mapping[str, str]:
+    """Numbers from 0 to 1 after the label are its confidence, as in MAESTRO and BirdNET."""
+    position = int(layout.implied.get("event_label", len(table.header)))
+    if position < len(table.header):
+        values = [parse_confidence(cell) for cell in table.at(position).values if cell]
+        if values and all(0 <= value <= 1 for value in values):
+            return {**layout.implied, "confidence": table.header[position]}
+    return layout.implied
+
+
+def _refuse_sample_counts(table: Table, layout: Layout) -> None:
+    """HTK and TIMIT separate with spaces too, but count in units of 100 ns or in samples."""
+    if layout.delimiter == " " and "offset" in layout.implied:
+        offsets = [cell for cell in table.at(int(layout.implied["offset"]) - 1).values if cell]
+        if offsets and all(map(str.isdigit, offsets)) and max(map(len, offsets)) > 4:
+            raise UserError(
+                f"{table.origin}: times such as {max(offsets, key=len)[:20]} seem to count samples "
+                "or HTK's units of 100 ns. Give seconds, with a decimal point."
+            )
+
+
+def _is_remark(cells: list[str], delimiter: str) -> bool:
     """A comment, a Markdown fence, or the row in which Audacity gives a label's frequencies."""
-    is_comment = cells[0].startswith(("# ", "```") if len(cells) > 1 else ("#", "```"))
+    is_one_text = len(cells) == 1 or delimiter == " "
+    is_comment = cells[0].startswith(("#", "```") if is_one_text else ("# ", "```"))
     return cells[0].strip() == "\\" or (is_comment and not any(map(is_audio_name, cells)))
 
 
 def _split(lines: list[str], layout: Layout, origin: str) -> list[list[str]]:
     rows: list[list[str]] = []
+    if layout.delimiter == " ":
+        lines = [line.strip() for line in lines]
     try:
         rows += csv.reader(lines, delimiter=layout.delimiter, skipinitialspace=True, strict=True)
-    except csv.Error:
+    except csv.Error as error:
         if layout.delimiter == "\t":
             # Audacity and Raven quote nothing, so `"chip" call` is just a label.
-            return [line.rstrip("\n").split("\t") for line in lines]
+            return [line.rstrip("\r\n").split("\t") for line in lines]
+        too_long = f" within {csv.field_size_limit():,} characters" * ("limit" in str(error))
         raise UserError(
             f"{origin}:{_line_after(rows, layout)}: a cell opens with a quotation mark but does "
-            "not end with one. Close it, and double any quotation marks inside the cell."
+            f"not end with one{too_long}. Close it, and double any quotation marks inside the cell."
         ) from None
     return rows
 

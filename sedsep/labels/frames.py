@@ -1,4 +1,4 @@
-"""Events as frames of activity, and as tables."""
+"""Converting between events and frame-level activity."""
 
 from collections.abc import Iterable, Sequence
 
@@ -44,7 +44,7 @@ def activity(
     frame_seconds: float,
     round_offset_up: bool,
 ) -> np.ndarray:
-    """The same for events whose clips and labels are indices. `seconds` is `[event, 2]`."""
+    """Like `encode`, with clips and labels as indices. `seconds` is `[event, 2]`."""
     positions = seconds / frame_seconds
     # 0.3 / 0.1 falls just short of 3, so a time this close to a boundary is taken to be on it.
     is_on_boundary = np.abs(positions - positions.round()) * frame_seconds < 10.0**-DECIMALS
@@ -54,6 +54,16 @@ def activity(
     for clip, start, stop, label in zip(clips, onsets.astype(int), stops, labels, strict=True):
         active[clip, start:stop, label] = True
     return active
+
+
+def decode(
+    active: np.ndarray, filenames: Sequence[str], classes: Sequence[str], frame_seconds: float
+) -> pd.DataFrame:
+    """An event for each run of active frames in `[clip, frame, class]`."""
+    edges = np.diff(active.transpose(0, 2, 1), prepend=False, append=False)
+    clips, labels, frames = np.nonzero(edges)
+    times = (frames * frame_seconds).round(DECIMALS)
+    return event_table(filenames, classes, clips[::2], labels[::2], times[::2], times[1::2])
 
 
 def event_table(

@@ -1,116 +1,238 @@
-"""From a table of text to checked labels."""
+"""Turning a table of text into checked labels."""
 
 import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import PurePosixPath
 
 import numpy as np
 import pandas as pd
 
-from sedsep.errors import UserError
-from sedsep.labels import raven
-from sedsep.labels.cells import MISSING, parse_number
+from sedsep.labels import ambiguity, raven
+from sedsep.labels.cells import MISSING, clean_label, parse_confidence
 from sedsep.labels.columns import suggests_time
 from sedsep.labels.events import TAG_COLUMNS, Labels, no_events, no_tags
-from sedsep.labels.table import Table
+from sedsep.labels.matching import match_names
+from sedsep.labels.options import SOFT_LABEL_THRESHOLD
+from sedsep.labels.table import Table, column_option
+from sedsep.labels.tools import is_birdnet, is_detector_output
+
+NO_CALL = "nocall"
+"""BirdNET's and BirdCLEF's label for audio in which there is nothing."""
+
+_PRESENT = {"present", "1", "true", "t", "yes", "y", "pos", "positive", ""}
+_SAYS_ABSENT = {"notpresent", "absent", "neg", "negative"}
+_NOT_PRESENT = _SAYS_ABSENT | {
+    "0",
+    "false",
+    "f",
+    "no",
+    "n",
+    "uncertain",
+    "unsure",
+    "unk",
+    "unknown",
+}
 
 
-def interpret(table: Table, recording: str) -> Labels:
-    """The labels in `table`, which belong to `recording` unless the table names its own."""
-    if not table.header:
-        return Labels(no_events(), no_tags(), [recording], "strong")
-    if "onset" in table.roles:
-        return _strong(table, recording)
-    if "filename" not in table.roles or any(map(suggests_time, table.header)):
-        raise missing_column(table, "onset")
-    files, labels = table.names("filename"), table.names("event_label")
-    require_names(table, files, labels != "")
-    if "event_label" in table.roles:
-        return Labels(no_events(), _tags(files, labels), _distinct(files), "weak")
-    if sum(bool(heading.strip()) for heading in table.header) > len(table.roles):
-        raise missing_column(table, "event_label")
-    return Labels(no_events(), no_tags(), _distinct(files), "unlabelled")
+class Interpreter:
+    """Takes the chosen classes from tables, and counts the rows that it leaves out."""
 
+    def __init__(self, classes: Sequence[str], durations: Mapping[str, float]) -> None:
+        self.durations = durations
+        self.wanted = set(map(clean_label, classes))
+        self.classes_seen: set[str] = set()
+        self.left_out: Counter[str] = Counter()
+        """The number of rows that were not taken for events, by the reason."""
 
-def missing_column(table: Table, role: str) -> UserError:
-    unit = " in seconds" if role in ("onset", "offset", "duration") else ""
-    return UserError(
-        f"{table.origin}: none of the columns {', '.join(map(repr, table.header))} is known as "
-        f"the {role}{unit}. Give that column the heading {role}."
-    )
+    def interpret(self, table: Table, recording: str, min_confidence: float | None) -> Labels:
+        """The labels in `table`, which belong to `recording` unless the table names its own."""
+        if not table.header:
+            return Labels(no_events(), no_tags(), [recording], "strong")
+        ambiguity.check_labels_are_classes(table)
+        if "filename" in table.roles:
+            ambiguity.check_names_are_unique(table)
+        if "onset" in table.roles:
+            return self._strong(table, recording, min_confidence)
+        others = set(range(len(table.header))).difference(
+            *(table.roles.get(role, []) for role in ("filename", "event_label"))
+        )
+        if "filename" not in table.roles or any(suggests_time(table.header[i]) for i in others):
+            raise table.missing_column("onset")
+        files, labels = table.filenames(), table.names("event_label")
+        table.require_filenames(files, labels != "")
+        if "event_label" in table.roles:
+            is_true = self._true_rows(table, labels != "", _confidence(table), min_confidence)
+            tags = self._tags(files[is_true], labels[is_true])
+            return Labels(no_events(), tags, _distinct(files), "weak")
+        if sum(bool(heading.strip()) for heading in table.header) > len(table.roles):
+            raise table.missing_column("event_label")
+        return Labels(no_events(), no_tags(), _distinct(files), "unlabelled")
 
+    def _tags(self, files: np.ndarray, lists: np.ndarray) -> pd.DataFrame:
+        pairs = [
+            (name, label.strip())
+            for name, labels in zip(files, lists, strict=True)
+            for label in re.split("[,;]", labels)
+            if label.strip()
+        ]
+        tags = pd.DataFrame(pairs, columns=TAG_COLUMNS).drop_duplicates()
+        return tags[self._is_wanted(tags["event_label"].to_numpy(object))].reset_index(drop=True)
 
-def require_names(table: Table, files: np.ndarray, needed: np.ndarray) -> None:
-    table.refuse(needed & (files == ""), lambda _: "the filename is blank. Give one in each row.")
+    def _strong(self, table: Table, recording: str, min_confidence: float | None) -> Labels:
+        onsets, offsets = _times(table)
+        timed = ~(np.isnan(onsets) & np.isnan(offsets))
+        files, labels = table.filenames(), table.names("event_label")
+        if "event_label" not in table.roles and timed.any():
+            raise table.missing_column("event_label")
+        is_raven = "selection" in table.roles or "file_offset" in table.roles
+        if "filename" not in table.roles or (is_raven and not files.any()):
+            ambiguity.check_one_recording(table, recording, self._has_audio(recording))
+            files, filenames = np.full(len(files), recording, object), [recording]
+        else:
+            filenames = _distinct(files)
+        events = {"filename": files, "onset": onsets, "offset": offsets, "event_label": labels}
+        if is_raven:
+            events["event_label"] = labels = raven.labels_across_views(table, events)
+        is_wanted = self._is_wanted(labels)
+        _check_events(table, events, timed, is_wanted)
+        if is_raven:
+            timed &= ~raven.repeated_selections(table, events)
+        confidence = _confidence(table)
+        rows = np.flatnonzero(self._true_rows(table, timed & is_wanted, confidence, min_confidence))
+        within_files = {}
+        if is_raven:
+            rows, within_files = self._raven_pieces(table, events, timed, rows)
+        if confidence is not None:
+            events["confidence"] = confidence
+        frame = pd.DataFrame({c: cells[rows] for c, cells in events.items()} | within_files)
+        filenames = list(dict.fromkeys([*filenames, *within_files.get("filename", [])]))
+        return Labels(frame, no_tags(), filenames, "strong")
+
+    def _raven_pieces(
+        self, table: Table, events: raven.Columns, timed: np.ndarray, rows: np.ndarray
+    ) -> tuple[np.ndarray, raven.Columns]:
+        """The source rows and the times of the events in `rows`, each within its own file."""
+        starts = raven.file_starts(table, events, timed)
+        # BirdNET analyses each file alone, though its last window may pass the file's end.
+        if is_birdnet(table) or not (timed.any() and {"file_offset", "end_file"} & {*table.roles}):
+            times = {c: events[c] for c in ("onset", "offset")}
+            shifted = {c: np.where(starts, (t - starts).round(9), t) for c, t in times.items()}
+            return rows, {c: t[rows] for c, t in shifted.items()}
+        matches = match_names(_distinct(events["filename"]), self.durations)
+        durations = {name: self.durations[match] for name, match in matches.items()}
+        sources, pieces = raven.split_between_files(table, events, timed, starts, durations.get)
+        kept = np.isin(sources, rows)
+        return sources[kept], {c: cells[kept] for c, cells in pieces.items()}
+
+    def _is_wanted(self, labels: np.ndarray) -> np.ndarray:
+        codes, classes = pd.factorize(labels)
+        self.classes_seen.update(classes)
+        is_wanted = [
+            name in self.wanted if self.wanted else name.lower() != NO_CALL for name in classes
+        ]
+        return np.array(is_wanted, bool)[codes]
+
+    def _true_rows(
+        self, table: Table, rows: np.ndarray, confidence: np.ndarray | None, threshold: float | None
+    ) -> np.ndarray:
+        """Those of `rows` that are neither marked as absent nor less confident than `threshold`."""
+        is_absent = rows & _absent_rows(table)
+        self.left_out["marked as not present, or as uncertain"] += int(is_absent.sum())
+        rows = rows & ~is_absent
+        if threshold is None and not is_detector_output(table):
+            ambiguity.check_no_soft_values(table)
+            threshold = SOFT_LABEL_THRESHOLD
+        if confidence is None or not threshold:
+            return rows
+        is_low = rows & (confidence < threshold)
+        reason = f"with a confidence below {threshold:g} (--min-confidence 0 keeps them)"
+        self.left_out[reason] += int(is_low.sum())
+        return rows & ~is_low
+
+    def _has_audio(self, recording: str) -> bool:
+        return PurePosixPath(recording).name in self._audio_names
+
+    @cached_property
+    def _audio_names(self) -> set[str]:
+        paths = map(PurePosixPath, self.durations)
+        return {name for path in paths for name in (path.name, path.stem)}
 
 
 def _distinct(files: np.ndarray) -> list[str]:
     return [name for name in pd.unique(files) if name]
 
 
-def _tags(files: np.ndarray, lists: np.ndarray) -> pd.DataFrame:
-    pairs = [
-        (name, label.strip())
-        for name, labels in zip(files, lists, strict=True)
-        for label in re.split("[,;]", labels)
-        if label.strip()
-    ]
-    return pd.DataFrame(pairs, columns=TAG_COLUMNS).drop_duplicates(ignore_index=True)
-
-
-def _strong(table: Table, recording: str) -> Labels:
-    onsets, offsets = _times(table)
-    timed = ~(np.isnan(onsets) & np.isnan(offsets))
-    files, labels = table.names("filename"), table.names("event_label")
-    is_raven = "selection" in table.roles or "file_offset" in table.roles
-    if "filename" not in table.roles or (is_raven and not files.any()):
-        files, filenames = np.full(len(files), recording, object), [recording]
-    else:
-        filenames = _distinct(files)
-    events = {"filename": files, "onset": onsets, "offset": offsets, "event_label": labels}
-    if is_raven:
-        events["event_label"] = raven.labels_across_views(table, events)
-    _check_events(table, events, timed)
-    if is_raven:
-        timed &= ~raven.repeated_selections(table, events)
-        events["onset"], events["offset"] = raven.times_within_files(table, events, timed)
-    events |= _confidence(table)
-    frame = pd.DataFrame({name: column[timed] for name, column in events.items()}, copy=False)
-    return Labels(frame, no_tags(), filenames, "strong")
-
-
-def _confidence(table: Table) -> dict[str, np.ndarray]:
+def _confidence(table: Table) -> np.ndarray | None:
+    if "confidence" not in table.roles:
+        return None
     column = table.column("confidence")
-    scores = column.map(parse_number, float)
-    # A column of grades, such as "sure", is just an extra column.
-    is_numeric = np.isfinite(scores).any() and (np.isfinite(scores) | column.missing()).all()
-    return {"confidence": scores} if is_numeric else {}
+    values = column.map(parse_confidence, float)
+    is_text = ~np.isfinite(values) & ~column.missing()
+    # A column of grades, such as "sure" or 1 to 5, is just an extra column.
+    if is_text.any() and ((values > 0) & (values < 1)).any():
+        table.refuse(
+            is_text,
+            lambda row: (
+                f"confidence {column[row][:40]!r} is not a number, as others are. Correct it, or "
+                f"ignore the column with {column_option('confidence', '')} and nothing after it."
+            ),
+        )
+    return values if np.isfinite(values).any() and not is_text.any() else None
+
+
+def _absent_rows(table: Table) -> np.ndarray:
+    """The rows that say that their class is not there, as AudioSet's `NOT_PRESENT` does."""
+    column = table.column("present")
+    if "present" not in table.roles and not table.is_chosen("present"):
+        unknown = ambiguity.unknown_columns(table).values()
+        few_valued = (column for column in unknown if len(column.values) < 10)
+        column = next((c for c in few_valued if _SAYS_ABSENT & set(map(_word, c.values))), column)
+    table.refuse(
+        column.map(lambda cell: _word(cell) not in _PRESENT | _NOT_PRESENT, bool),
+        lambda row: (
+            f"{column[row][:40]!r} says neither present nor absent. Write yes or no, or ignore "
+            f"the column with {column_option('present', '')} and nothing after it."
+        ),
+    )
+    return column.map(lambda cell: _word(cell) in _NOT_PRESENT, bool)
+
+
+def _word(cell: str) -> str:
+    return re.sub(r"[\s_-]|\.0$", "", cell.lower())
 
 
 def _times(table: Table) -> list[np.ndarray]:
-    if "offset" in table.roles:
+    prefers_duration = table.is_chosen("duration") and not table.is_chosen("offset")
+    if "offset" in table.roles and not (prefers_duration and "duration" in table.roles):
         return table.seconds("onset", "offset")
     onsets, durations = table.seconds("onset", "duration")
     if "duration" not in table.roles and np.isfinite(onsets).any():
-        raise missing_column(table, "offset")
+        raise table.missing_column("offset")
     return [onsets, (onsets + durations).round(9)]
 
 
-def _check_events(table: Table, events: dict[str, np.ndarray], timed: np.ndarray) -> None:
+def _check_events(
+    table: Table, events: dict[str, np.ndarray], timed: np.ndarray, is_wanted: np.ndarray
+) -> None:
     files, onsets, offsets, labels = events.values()
-    if "event_label" not in table.roles and timed.any():
-        raise missing_column(table, "event_label")
-    require_names(table, files, timed)
+    table.require_filenames(files, timed)
     labelled = timed.copy()
     labelled[~timed] = [label not in MISSING for label in labels[~timed]]
     table.refuse(
-        labelled & np.isnan(onsets + offsets),
+        is_wanted & labelled & np.isnan(onsets + offsets),
         lambda row: (
             f"the event lacks its onset or offset ({files[row]}, {labels[row]}). Give both; "
             "a recording without events has a row with only its filename."
         ),
     )
     table.refuse(
-        timed & (labels == ""),
-        lambda row: f"the event at {onsets[row]} s has no label ({files[row]}). Name its class.",
+        is_wanted & timed & (labels == ""),
+        lambda row: (
+            f"the event at {onsets[row]} s has no label ({files[row]}). Name its class, or leave "
+            "it out by listing the classes to read with --class."
+        ),
     )
     table.refuse(
         offsets < onsets,

@@ -35,7 +35,7 @@ def match_names(names: Iterable[str], recordings: Iterable[str]) -> dict[str, st
         shorter = (by_path[ending] for ending in _endings(parts) if ending in by_path)
         if candidates := by_path.get(parts) or by_ending.get(parts) or next(shorter, None):
             matches[name] = _choose(name, candidates)
-    return _without_strangers(matches)
+    return _drop_namesakes(matches)
 
 
 def _suffix(name: str) -> str:
@@ -64,8 +64,8 @@ def _choose(name: str, candidates: list[str]) -> str:
     return candidates[0]
 
 
-def _without_strangers(matches: dict[str, str]) -> dict[str, str]:
-    """Keep `siteA/a.wav` and `siteB/a.wav` from both being taken for a recording `a.wav`."""
+def _drop_namesakes(matches: dict[str, str]) -> dict[str, str]:
+    """Prevent `siteA/a.wav` and `siteB/a.wav` from both matching a recording `a.wav`."""
     claims: dict[str, dict[Parts, list[str]]] = defaultdict(lambda: defaultdict(list))
     for name, recording in matches.items():
         claims[recording][_parts(name)].append(name)

@@ -1,63 +1,152 @@
-"""Reading labels and durations. A file's format is recognised by its content."""
+"""Reading labels and durations from files and folders."""
 
+import logging
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
 
+from sedsep.audio.files import audio_info, find_audio
 from sedsep.errors import UserError
-from sedsep.labels.delimited import parse_table
-from sedsep.labels.documents import parse_document
-from sedsep.labels.events import EVENT_COLUMNS, Labels
-from sedsep.labels.interpreting import interpret, missing_column, require_names
-from sedsep.labels.table import Table
+from sedsep.labels.events import EVENT_COLUMNS, Labels, some
+from sedsep.labels.files import LABEL_SUFFIXES, find_label_files, read_table, recording_name
+from sedsep.labels.interpreting import Interpreter
+from sedsep.labels.matching import match_names
+from sedsep.labels.options import LabelOptions
+from sedsep.labels.table import Table, column_option
+from sedsep.labels.tools import standardise
 
-LABEL_SUFFIXES = {".tsv", ".csv", ".txt", ".ann", ".lab", ".jams", ".json"}
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-
-_NOT_LABELS = {"readme", "license", "licence"}
-_TOOL_SUFFIX = re.compile(
-    r"(\.Table\.\d+)?\.selections$|\.BirdNET\.(selection\.table|results)$|\.(audacity|labels)$",
-    re.IGNORECASE,
-)
+log = logging.getLogger(__name__)
 
 
-def read_labels(path: Path) -> Labels:
-    """Read a label file, or all those below a folder.
+def read_labels(
+    path: Path, options: LabelOptions | None = None, durations: Mapping[str, float] | None = None
+) -> Labels:
+    """Read a label file, or all those below a folder. Formats are recognised by their content.
 
     A table that names no audio is about the recording with its own name: below the folder,
-    `siteA/a.Table.1.selections.txt` labels `siteA/a`.
+    `siteA/a.Table.1.selections.txt` labels `siteA/a`. `durations` gives the seconds of each
+    recording, where the audio is at hand.
+
+    Example:
+        labels = read_labels(Path("calls.csv"), LabelOptions(columns={"event_label": "Bird"}))
+        labels.events  # filename, onset, offset, event_label
     """
-    if not path.is_dir():
-        return interpret(_read_table(path), _recording_name(Path(path.name)))
-    tables = {
-        file.relative_to(path): interpret(
-            _read_table(file), _recording_name(file.relative_to(path))
+    reader = LabelReader(options, durations)
+    labels = reader.read(path)
+    reader.check_options_were_used()
+    return labels
+
+
+class LabelReader:
+    """Reads several paths under one set of options, each of which need suit only some of them."""
+
+    def __init__(
+        self, options: LabelOptions | None = None, durations: Mapping[str, float] | None = None
+    ) -> None:
+        self.options, self.durations = options or LabelOptions(), durations
+        self._interpreter = Interpreter(self.options.classes, durations or {})
+        self._roles_found: set[str] = set()
+
+    def load_durations(self, path: Path) -> dict[str, float]:
+        """Read each recording's seconds from a table or a folder of audio, and keep them."""
+        if path.is_dir():
+            files = {file.relative_to(path).as_posix(): file for file in find_audio(path)}
+            durations = {name: audio_info(file).duration for name, file in files.items()}
+        else:
+            # Numbers and empty headings describe the label tables only.
+            columns = {r: h for r, h in self.options.columns.items() if h and not h.isdigit()}
+            table = read_table(path, columns)
+            self._roles_found.update(filter(table.is_chosen, columns))
+            durations = _durations(table)
+        self.durations, self._interpreter = durations, Interpreter(self.options.classes, durations)
+        return durations
+
+    def read_detections(self, path: Path) -> Labels:
+        """Read a system's output, in which every row is a detection, whatever its confidence."""
+        return self._read(path, 0)
+
+    def read(self, path: Path) -> Labels:
+        return self._read(path, self.options.min_confidence)
+
+    def check_options_were_used(self) -> None:
+        """Refuse a heading or a class that no table had, since it is probably mistyped."""
+        for role, heading in self.options.columns.items():
+            if heading and role not in self._roles_found:
+                raise UserError(
+                    f"{column_option(role, heading)}: no table has this column. Is it mistyped?"
+                )
+        seen = self._interpreter.classes_seen
+        if unseen := sorted(self._interpreter.wanted - seen):
+            raise UserError(
+                f"--class {unseen[0]}: the labels have no such class. They have "
+                f"{some(sorted(seen - {''}), 20) or 'none'}."
+            )
+
+    def _read(self, path: Path, min_confidence: float | None) -> Labels:
+        self._interpreter.left_out.clear()
+        if path.is_dir():
+            labels = self._read_folder(path, min_confidence)
+        else:
+            labels = self._read_file(path, path.parent, min_confidence)
+        for reason, rows in (+self._interpreter.left_out).items():
+            log.warning(f"{path}: left out {rows} row{'s' * (rows > 1)} {reason}.")
+        return self._without_missing_audio(labels, path)
+
+    def _read_file(self, file: Path, folder: Path, min_confidence: float | None) -> Labels:
+        as_saved = read_table(file, self.options.columns)
+        table = standardise(as_saved)
+        for each in (as_saved, table):
+            self._roles_found.update(filter(each.is_chosen, self.options.columns))
+        recording = recording_name(file.relative_to(folder), table.tool)
+        return self._interpreter.interpret(table, recording, min_confidence)
+
+    def _read_folder(self, folder: Path, min_confidence: float | None) -> Labels:
+        files = find_label_files(folder, name_others=True)
+        if not files:
+            raise UserError(f"{folder}: holds no label files ({', '.join(LABEL_SUFFIXES)}).")
+        tables = {
+            file.relative_to(folder): self._read_file(file, folder, min_confidence)
+            for file in files
+        }
+        kinds = {labels.kind: file for file, labels in tables.items()}
+        if len(kinds) > 1:
+            examples = ", ".join(f"{file} is {kind}" for kind, file in kinds.items())
+            raise UserError(
+                f"{folder}: mixes kinds of labels ({examples}). Give each kind separately."
+            )
+        return _merge(_keep_folders_apart(tables))
+
+    def _without_missing_audio(self, labels: Labels, path: Path) -> Labels:
+        if not self.options.skip_missing_audio or self.durations is None:
+            return labels
+        found = match_names(labels.filenames, self.durations)
+        if not (missing := [name for name in labels.filenames if name not in found]):
+            return labels
+        log.warning(f"{path}: left out the labels of missing recordings: {some(missing)}.")
+        events, tags = (
+            rows[rows["filename"].isin(found)].reset_index(drop=True)
+            for rows in (labels.events, labels.tags)
         )
-        for file in find_label_files(path)
-    }
-    if not tables:
-        raise UserError(f"{path}: holds no label files ({', '.join(sorted(LABEL_SUFFIXES))}).")
-    kinds = {labels.kind: file for file, labels in tables.items()}
-    if len(kinds) > 1:
-        examples = ", ".join(f"{file} is {kind}" for kind, file in kinds.items())
-        raise UserError(f"{path}: mixes kinds of labels ({examples}). Give each kind separately.")
-    return _merge(_keep_folders_apart(tables))
+        return Labels(events, tags, list(found), labels.kind)
 
 
 def read_durations(path: Path) -> dict[str, float]:
     """Seconds by file name, from a table with the columns `filename` and `duration`."""
-    table = _read_table(path)
+    return _durations(read_table(path))
+
+
+def _durations(table: Table) -> dict[str, float]:
     for role in ("filename", "duration"):
         if role not in table.roles:
-            raise missing_column(table, role)
-    files, (seconds,) = table.names("filename"), table.seconds("duration")
+            raise table.missing_column(role)
+    files, (seconds,) = table.filenames(), table.seconds("duration")
     named = files != ""
-    require_names(table, files, ~np.isnan(seconds))
+    table.require_filenames(files, ~np.isnan(seconds))
     table.refuse(named & ~(seconds > 0), lambda row: f"{files[row]} needs a duration above zero.")
     durations = dict(zip(files[named], seconds[named].tolist(), strict=True))
     table.refuse(
@@ -68,35 +157,6 @@ def read_durations(path: Path) -> dict[str, float]:
         ),
     )
     return durations
-
-
-def find_label_files(folder: Path) -> list[Path]:
-    """The files below `folder` that `read_labels` reads, sorted."""
-    files = {
-        file
-        for file in folder.rglob("*")
-        if file.suffix.lower() in LABEL_SUFFIXES
-        and file.stem.lower() not in _NOT_LABELS
-        and not any(part.startswith(".") for part in file.relative_to(folder).parts)
-        and not file.is_dir()
-    }
-    # Scaper writes each soundscape's events twice, and DESED tidies only those in the `.txt`.
-    return sorted(f for f in files if f.suffix != ".jams" or f.with_suffix(".txt") not in files)
-
-
-def _recording_name(path: Path) -> str:
-    return _TOOL_SUFFIX.sub("", path.with_suffix("").as_posix())
-
-
-def _read_table(path: Path) -> Table:
-    if not path.exists():
-        raise UserError(f"{path}: no such file.")
-    match = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=ENCODINGS).best()
-    if match is None or "\0" in (text := str(match)):
-        raise UserError(f"{path}: not a text file in a known encoding. Save it as CSV UTF-8.")
-    text = text.replace("\r\n", "\n").replace("\r", "\n")
-    is_json = path.suffix.lower() in (".json", ".jams") or re.match(r"\s*(\{|\[\s*[]{])", text)
-    return (parse_document if is_json else parse_table)(text, str(path))
 
 
 def _keep_folders_apart(tables: dict[Path, Labels]) -> list[Labels]:

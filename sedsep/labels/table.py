@@ -1,19 +1,25 @@
 """A table of text whose columns are looked up by role, and whose errors name their line."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+import shlex
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 import pandas as pd
 
 from sedsep.errors import UserError
-from sedsep.labels.cells import MISSING, clean_label, parse_number, unescape_formula
-from sedsep.labels.columns import find_roles
+from sedsep.labels.cells import MISSING, clean_label, is_audio_name, parse_number, unescape_name
+from sedsep.labels.columns import Roles, find_column, find_roles, normalise, seconds_per_unit
+from sedsep.labels.limits import MAX_SECONDS
 
 _DECIMAL_OR_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _SUMMARY = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
+_JSON = re.compile(r"""\[\s*([\[{"']|\]$)|\{\s*["']""")
+# Beside a common name, these name the same species again.
+_OTHER_SPECIES_NAMES = ("speciescode", "scientificname")
 
 
 @dataclass(frozen=True)
@@ -48,25 +54,58 @@ class Table:
     cells: np.ndarray
     """Strings, `[row, column]`."""
     locate: Callable[[int], str]
-    """Where a row came from, such as `labels.tsv:14`."""
+    """Gives the place of a row for messages, such as `labels.tsv:14`."""
+    chosen: Mapping[str, str] = field(default_factory=dict)
+    """The user's `--column` options."""
+    implied: Mapping[str, str] = field(default_factory=dict)
+    """The heading for each role, where the file's format settles it."""
+    tool: str = ""
+    """The program that wrote the table, where that affects how it is read."""
 
     @cached_property
-    def roles(self) -> dict[str, list[int]]:
-        return find_roles(self.header)
+    def roles(self) -> Roles:
+        return find_roles(self.header, self.implied, self.chosen)
+
+    def is_chosen(self, role: str) -> bool:
+        """Whether the user has named one of these columns for `role`, or said that none has it."""
+        heading = self.chosen.get(role)
+        return heading is not None and (not heading or bool(find_column(self.header, heading)))
+
+    def heading(self, position: int) -> str:
+        return self.header[position].strip() or str(position + 1)
+
+    def at(self, position: int) -> Column:
+        return Column.of(self.cells[:, position])
 
     def column(self, role: str) -> Column:
-        """The column that has `role`, which is blank if there is none."""
-        columns = {i: Column.of(self.cells[:, i]) for i in self.roles.get(role, [])}
-        used = {i: column for i, column in columns.items() if any(column.values)}
-        if not used:
+        """The column that has `role`, or a blank one if there is none."""
+        columns = {i: self.at(i) for i in self.roles.get(role, [])}
+        filled = {i: column for i, column in columns.items() if any(column.values)}
+        if not filled:
             return Column(np.array([""], dtype=object), np.zeros(len(self.cells), int))
-        first, *others = used.values()
+        headings = {i: normalise(self.header[i]) for i in filled}
+        if "commonname" in headings.values():
+            filled = {i: filled[i] for i in filled if headings[i] not in _OTHER_SPECIES_NAMES}
+        first, *others = filled.values()
         if any((other.map(str, object) != first.map(str, object)).any() for other in others):
+            names = [self.heading(i) for i in filled]
             raise UserError(
-                f"{self.origin}: the columns {' and '.join(repr(self.header[i]) for i in used)} "
-                f"could each be the {role}. Give only the right one the heading {role}."
+                f"{self.origin}: the columns {' and '.join(map(repr, names))} could each be the "
+                f"{role}. Choose one, as in {column_option(role, names[0])}."
             )
         return first
+
+    def without(self, rows: np.ndarray) -> "Table":
+        """The same table with `rows` blanked, so that the others keep their line numbers."""
+        return replace(self, cells=np.where(rows[:, None], "", self.cells))
+
+    def missing_column(self, role: str) -> UserError:
+        unit = " in seconds" if role in ("onset", "offset", "duration") else ""
+        headings = ", ".join(repr(self.heading(i)) for i in range(len(self.header))[:30])
+        return UserError(
+            f"{self.origin}: none of the columns {headings} is known as the {role}{unit}. Say "
+            f"which it is with {column_option(role, 'HEADING')}."
+        )
 
     def refuse(self, faulty: np.ndarray, cause: Callable[[int], str]) -> None:
         """Raise an error for the first of the `faulty` rows, if there are any."""
@@ -79,8 +118,15 @@ class Table:
         """A column of file names or classes."""
         column = self.column(role)
         self.refuse(
-            column.map(lambda name: "\n" in name, bool),
+            column.map(_has_swallowed_rows, bool),
             lambda _: f"the {role} runs over several lines. Is a quotation mark left open?",
+        )
+        self.refuse(
+            column.map(lambda name: bool(_JSON.match(name)) and not is_audio_name(name), bool),
+            lambda row: (
+                f"the {role} {column[row][:40]!r} is a piece of JSON or a list, not a name. Choose "
+                f"another column with {column_option(role, 'HEADING')}, or export plain text."
+            ),
         )
         if role == "event_label":
             return column.map(clean_label, object)
@@ -88,7 +134,19 @@ class Table:
             column.map(_SUMMARY.fullmatch, bool),
             lambda row: f"{column[row]!r} seems to be a row of totals. Remove it.",
         )
-        return column.map(unescape_formula, object)
+        return column.map(unescape_name, object)
+
+    def filenames(self) -> np.ndarray:
+        """The recording that each row names, below its folder if the table has a column for it."""
+        names = self.names("filename")
+        if "folder" not in self.roles:
+            return names
+        return np.array(list(map(_in_folder, self.names("folder"), names)), dtype=object)
+
+    def require_filenames(self, names: np.ndarray, needed: np.ndarray) -> None:
+        self.refuse(
+            needed & (names == ""), lambda _: "the filename is blank. Give one in each row."
+        )
 
     def seconds(self, *roles: str) -> list[np.ndarray]:
         """Columns of times, with NaN where a time is left out."""
@@ -100,7 +158,7 @@ class Table:
         times = column.map(parse_number, float)
         self.refuse(
             ~np.isfinite(times) & ~column.missing(),
-            lambda row: f"{role} {column[row]!r} is not a time. Write seconds, or h:mm:ss.",
+            lambda row: f"{role} {column[row][:40]!r} is not a time. Write seconds, or h:mm:ss.",
         )
         self.refuse(
             column.map(doubtful.__contains__, bool),
@@ -109,15 +167,50 @@ class Table:
                 "Write all times with one decimal mark, and without separators."
             ),
         )
+        heading = self.header[self.roles[role][0]] if role in self.roles else ""
+        if (unit := seconds_per_unit(heading)) is None:
+            raise UserError(
+                f"{self.origin}: {heading!r} counts samples or frames, whose rate is unknown. "
+                "Give times in seconds."
+            )
+        times = times if unit == 1 else (times * unit).round(9)
         self.refuse(
-            times < 0,
-            lambda row: f"{role} {column[row]} is negative. Count from the recording's start.",
+            (times < 0) | (times > MAX_SECONDS),
+            lambda row: (
+                f"{role} {column[row]} is {'negative' if times[row] < 0 else 'over a year'}. "
+                "Count seconds from the recording's start."
+            ),
         )
         return times
 
 
+def make_table(
+    origin: str, header: list[str], rows: list[list[str]], locate: Callable[[int], str]
+) -> Table:
+    """A table from rows that are each as long as `header`."""
+    cells = np.fromiter(chain.from_iterable(rows), object, len(rows) * len(header))
+    return Table(origin, header, cells.reshape(len(rows), len(header)), locate)
+
+
+def column_option(role: str, heading: str) -> str:
+    """The option that chooses a column, as it would be typed in a shell."""
+    return f"--column {role}={shlex.quote(heading) if heading else ''}"
+
+
+def _has_swallowed_rows(name: str) -> bool:
+    """A file's name may hold a line break, but not the separators of further rows as well."""
+    is_file = is_audio_name(name) and not re.search("[\t,;|]", name)
+    return ("\n" in name or "\r" in name) and not is_file
+
+
+def _in_folder(folder: str, name: str) -> str:
+    folder = folder.rstrip("/\\")
+    has_folder = re.match(r"[/\\]|\w:", name) or name.startswith((f"{folder}/", f"{folder}\\"))
+    return f"{folder}/{name}" if name and folder not in ("", ".") and not has_folder else name
+
+
 def _doubtful_numbers(numbers: np.ndarray) -> set[str]:
-    """Those like `1,234`, where the table's other numbers speak against a decimal mark."""
+    """Numbers like `1,234` whose mark is not the decimal mark of the table's other numbers."""
     if "," not in "".join(numbers):
         return set()
     either = set(filter(_DECIMAL_OR_THOUSANDS.fullmatch, numbers))

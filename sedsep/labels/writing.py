@@ -11,7 +11,7 @@ import pandas as pd
 
 from sedsep.errors import UserError
 from sedsep.files import write_text
-from sedsep.labels.cells import escape_formula
+from sedsep.labels.cells import escape_formula, escape_name
 from sedsep.labels.events import EVENT_COLUMNS
 
 FORMATS = ("tsv", "audacity", "raven", "json")
@@ -59,11 +59,11 @@ def _format_of(path: Path) -> str:
         if path.name.lower().endswith(suffix):
             return format
     choices = ", ".join(f"{SUFFIXES[format]} for {format}" for format in FORMATS)
-    raise UserError(f"{path}: the name tells no format. Give --format, or end it with {choices}.")
+    raise UserError(f"{path}: its ending names no format. Give --format, or end it with {choices}.")
 
 
 def _table_names(recordings: Iterable[str]) -> dict[str, str]:
-    """Paths that stay inside the output folder. The audio suffix keeps `a.wav` from `a.flac`."""
+    """A distinct path inside the output folder for each recording, with its audio suffix."""
     paths: dict[str, str] = {}
     taken = set()
     for name in recordings:
@@ -110,7 +110,7 @@ def _format(recordings: dict[str, list[Event]], scored: bool, format: str) -> st
 def _desed(recordings: dict[str, list[Event]]) -> str:
     rows = [EVENT_COLUMNS]
     for name, events in recordings.items():
-        cell = _text(name)
+        cell = _quoted(escape_name(name))
         rows += [[cell, *_timed_label(event)] for event in events] or [[cell, "", "", ""]]
     return _lines(rows)
 
@@ -138,7 +138,7 @@ def _json(recordings: dict[str, list[Event]]) -> str:
 
 def _timed_label(event: Event) -> list[str]:
     onset, offset, label, _ = event
-    return [_number(onset), _number(offset), _text(label)]
+    return [_number(onset), _number(offset), _quoted(escape_formula(label))]
 
 
 def _number(value: float) -> str:
@@ -147,9 +147,8 @@ def _number(value: float) -> str:
     return np.format_float_positional(value) if "e" in text else text
 
 
-def _text(text: str) -> str:
-    """Quoted only where it must be, as Audacity and Raven would show the marks."""
-    text = escape_formula(text)
+def _quoted(text: str) -> str:
+    """Quote only where necessary, because Audacity and Raven would show the marks."""
     return '"' + text.replace('"', '""') + '"' if re.search(r'^"|[\t\r\n]', text) else text
 
 

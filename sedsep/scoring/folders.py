@@ -8,9 +8,9 @@ import numpy as np
 from sedsep.errors import UserError
 from sedsep.files import write_text
 from sedsep.labels.cells import clean_label, escape_formula, is_audio_name, parse_number
+from sedsep.labels.files import find_label_files, read_table
 from sedsep.labels.frames import DECIMALS
 from sedsep.labels.matching import match_names
-from sedsep.labels.reading import _read_table, find_label_files
 from sedsep.labels.writing import write_events
 from sedsep.progress import progress
 from sedsep.scoring.frame_scores import PSDS_THRESHOLDS, FrameScores
@@ -67,14 +67,14 @@ def read_scores(folder: Path, filenames: Sequence[str] = ()) -> FrameScores:
 def find_tables(folder: Path) -> list[Path]:
     if not folder.is_dir():
         raise UserError(f"{folder}: not a folder. Give the folder that holds the tables.")
-    if not (paths := find_label_files(folder)):
+    if not (paths := find_label_files(folder, name_others=True)):
         raise UserError(f"{folder}: holds no tables.")
     return paths
 
 
 def _read_clip(path: Path) -> tuple[np.ndarray, Mapping[str, np.ndarray]]:
     """The frames' boundaries, and each class's scores."""
-    table = _read_table(path)
+    table = read_table(path)
     rows = np.flatnonzero((table.cells != "").any(1))
     headings, columns = _columns(path, table.header)
     cells = table.cells[rows][:, columns]

@@ -1,21 +1,23 @@
-"""Scoring files: labels, durations and a system's output, with their clip names reconciled."""
+"""Scoring from files: reads labels, durations and a system's output, and matches their names."""
 
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from sedsep.audio.files import audio_info, find_audio
 from sedsep.errors import UserError
-from sedsep.labels.events import Labels
+from sedsep.labels.events import Labels, some
 from sedsep.labels.matching import match_names
-from sedsep.labels.reading import read_durations, read_labels
+from sedsep.labels.options import LabelOptions
+from sedsep.labels.reading import LabelReader
 from sedsep.progress import progress
 from sedsep.scoring.detection import DCASE, Criteria, evaluate
 from sedsep.scoring.folders import find_tables, read_scores
-from sedsep.scoring.reference import Reference, some
+from sedsep.scoring.frame_scores import FrameScores
+from sedsep.scoring.reference import Reference
 from sedsep.scoring.result import DetectionResult
 
 log = logging.getLogger(__name__)
@@ -29,13 +31,20 @@ class SystemFiles:
 
 
 class FileScorer:
-    """Scores systems against one label file. With weak labels on either side, only as tagging."""
+    """Scores systems against one label file. Weak labels on either side give tagging scores."""
 
-    def __init__(self, labels: Path, durations: Path, criteria: Criteria = DCASE) -> None:
+    def __init__(
+        self,
+        labels: Path,
+        durations: Path,
+        criteria: Criteria = DCASE,
+        options: LabelOptions | None = None,
+    ) -> None:
         self.criteria = criteria
-        self._durations, self._durations_path = _load_durations(durations), durations
+        self.reader = LabelReader(options)
+        self._durations, self._durations_path = self.reader.load_durations(durations), durations
         self._names = {name: name for name in self._durations}
-        truth = read_labels(labels)
+        truth = self.reader.read(labels)
         if truth.kind == "unlabelled":
             raise UserError(f"{labels}: names clips but no classes, so nothing can be scored.")
         self._is_weak = truth.kind == "weak"
@@ -49,16 +58,16 @@ class FileScorer:
     def evaluate(self, system: SystemFiles) -> DetectionResult:
         detections, points, scores, is_weak = None, None, None, self._is_weak
         if system.detections:
-            labels = read_labels(system.detections)
+            labels = self.reader.read_detections(system.detections)
             detections = self._events(labels, system.detections)
             is_weak |= labels.kind == "weak"
         if system.operating_points:
             if is_weak:
                 raise UserError("PSDS needs times, and weak labels have none. Leave them out.")
             paths = progress(find_tables(system.operating_points), "Reading operating points")
-            points = [self._events(read_labels(path), path) for path in paths]
+            points = [self._events(self.reader.read_detections(path), path) for path in paths]
         if system.scores:
-            scores = read_scores(system.scores, self.reference.filenames)
+            scores = self._select(read_scores(system.scores, self.reference.filenames))
             self._require_known(scores.filenames, system.scores)
         result = evaluate(self.reference, detections, points, scores, self.criteria)
         truth = {self.reference.classes[label] for label in set(self.reference.events.label)}
@@ -69,8 +78,33 @@ class FileScorer:
             return replace(result, counts=counts, rocs={}, confusion=None, unmerged_collar=None)
         return result
 
+    def _select(self, scores: FrameScores) -> FrameScores:
+        """Leave out the classes that were not chosen and, if asked, the clips without audio."""
+        options = self.reader.options
+        if not options.classes and not options.skip_missing_audio:
+            return scores
+        clips = [
+            clip
+            for clip, name in enumerate(scores.filenames)
+            if name in self._durations or not options.skip_missing_audio
+        ]
+        columns = [
+            column
+            for column, name in enumerate(scores.classes)
+            if name in options.classes or not options.classes
+        ]
+        values = scores.scores
+        times = np.split(scores.times, scores.starts[1:])
+        return FrameScores(
+            [scores.filenames[clip] for clip in clips],
+            [values[clip][:, columns] for clip in clips],
+            [scores.classes[column] for column in columns],
+            [times[clip] for clip in clips],
+            scores.durations[clips],
+        )
+
     def _events(self, labels: Labels, origin: Path) -> pd.DataFrame:
-        """Events named as in the durations. A tag is an event as long as its clip."""
+        """Events under the names that the durations use. A tag becomes an event of full length."""
         self._require_known(labels.filenames, origin)
         rows = labels.tags if labels.kind == "weak" else labels.events
         if any(self._names[name] != name for name in labels.filenames):
@@ -86,14 +120,6 @@ class FileScorer:
         if unknown := [name for name in filenames if name not in matches]:
             raise UserError(
                 f"{origin}: {self._durations_path} gives no duration for {some(unknown)}."
-                " Correct the name, or add the clip there."
+                " Correct the name, add the clip there, or leave it out with --skip-missing-audio."
             )
         self._names |= matches
-
-
-def _load_durations(path: Path) -> dict[str, float]:
-    """From a table, or from the recordings in a folder."""
-    if not path.is_dir():
-        return read_durations(path)
-    files = {file.relative_to(path).as_posix(): file for file in find_audio(path)}
-    return {name: audio_info(file).duration for name, file in files.items()}

@@ -9,16 +9,18 @@ import numpy as np
 import pandas as pd
 
 from sedsep.errors import UserError
+from sedsep.labels.events import some
 from sedsep.scoring.events import Events, expand, keyed
 from sedsep.scoring.frame_scores import FrameScores
 
 log = logging.getLogger(__name__)
 
-SEARCHED_EVENTS = 3
+# In a track with more events than this, overlaps are found by binary search.
+LINEAR_SEARCH_LIMIT = 3
 
 
 class Reference:
-    """Every clip in `durations` is scored, with or without events. Rows without a label are blank.
+    """Every clip in `durations` is scored, with or without events. Unlabelled rows are ignored.
 
     `classes` sets the order of the classes; labels that it lacks follow in alphabetical order.
     A *track* is one class in one clip that has events of it.
@@ -39,6 +41,7 @@ class Reference:
 
         _, self.as_written = self.index([events])
         self.events = self.merge(self.as_written, "the reference")
+        # Events of no length count for collar F1, but cannot overlap anything.
         self.lasting = self.events[self.events.length > 0]
         is_new = np.diff(keyed(self.lasting.clip, self.lasting.label), prepend=-1) != 0
         self.track_of_event = np.cumsum(is_new) - 1
@@ -75,7 +78,7 @@ class Reference:
         return clips
 
     def index(self, tables: Sequence[pd.DataFrame]) -> tuple["Reference", Events]:
-        """The events of `tables`, a point each, and this reference with their classes included."""
+        """This reference with the classes of `tables`, and their events, numbered by table."""
 
         def column(name: str, kind: type) -> np.ndarray:
             return np.concatenate([np.asarray(table[name], kind) for table in tables])
@@ -117,10 +120,13 @@ class Reference:
         return replace(events, clip=clips[events.clip], label=labels[events.label])
 
     def merge(self, events: Events, origin: str) -> Events:
-        """`events.merged()`, with a warning for what the user should know about them."""
+        """Merge overlapping events of one class. Warns of them, and of events past a clip's end."""
         merged = events.merged()
         if joined := len(events) - len(merged):
-            log.warning(f"Merged {joined} overlapping events of the same class in {origin}.")
+            places = some(self._merged_places(events, merged))
+            log.warning(
+                f"Merged {joined} overlapping events of the same class in {origin}: {places}."
+            )
         # Systems that pad short clips detect a little past their ends, but not past the longest's.
         late = merged.clip[merged.onset > self.durations.max()]
         if len(late):
@@ -128,14 +134,19 @@ class Reference:
             log.warning(f"Events in {origin} start after the end of {names}. Are times in seconds?")
         return merged
 
+    def _merged_places(self, events: Events, merged: Events) -> list[str]:
+        """The clips and classes in which merging left fewer events."""
+        lost = events.per_clip(self.shape) - merged.per_clip(self.shape)
+        return [f"{self.classes[c]} in {self.filenames[clip]}" for clip, c in np.argwhere(lost)]
+
     def overlaps(self, events: Events) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each row of `events` and row of `lasting` that overlap, and the seconds they share."""
+        """The pairs of rows of `events` and `lasting` that overlap, and the seconds they share."""
         truth = self.lasting
         event, track = expand(self.first_track[events.clip], self.first_track[events.clip + 1])
         bounds = np.searchsorted(self.track_of_event, np.arange(len(self.track_clip) + 1))
         first, stop = bounds[track], bounds[track + 1]
         # Most tracks hold a few events, and trying them all is quicker than searching.
-        long = np.flatnonzero(stop - first > SEARCHED_EVENTS)
+        long = np.flatnonzero(stop - first > LINEAR_SEARCH_LIMIT)
         onsets, offsets = (keyed(self.track_of_event, t) for t in (truth.onset, truth.offset))
         first[long] = offsets.searchsorted(keyed(track[long], events.onset[event[long]]))
         stop[long] = onsets.searchsorted(keyed(track[long], events.offset[event[long]]))
@@ -145,9 +156,3 @@ class Reference:
         seconds -= np.maximum(events.onset[event], truth.onset[true])
         touching = np.flatnonzero(seconds > 0)
         return event[touching], true[touching], seconds[touching]
-
-
-def some(names: Sequence[str]) -> str:
-    """The first few of `names`, for a message."""
-    listed = ", ".join(map(str, names[:3]))
-    return listed if len(names) <= 3 else f"{listed} and {len(names) - 3} more"

@@ -9,8 +9,8 @@ import numpy as np
 from sedsep.audio.files import audio_info, find_audio, fit_length, read_audio
 from sedsep.errors import UserError
 from sedsep.labels.cells import is_audio_name
+from sedsep.labels.events import some
 from sedsep.progress import progress
-from sedsep.scoring.reference import some
 from sedsep.scoring.separation import MixtureScore, SeparationResult, score_mixture
 
 # An inverse STFT or a codec may change a signal's length by a frame or so.

@@ -101,3 +101,34 @@ def test_durations_can_come_from_the_audio(score):
         soundfile.write(Path("audio", name), np.zeros(80000), 8000)
     options = "--detections=half.tsv", "--json"
     assert score("--durations=audio", *options) == score(*options)
+
+
+def test_soft_labels_are_thresholded_in_the_reference_but_not_in_detections(score):
+    Path("a.txt").write_text("1\t3\tDog\t0.9\n5\t7\tCat\t0.05\n")
+    Path("found.csv").write_text("file,start,end,label,score\na.wav,1,3,Dog,0.2\n")
+    options = "--reference=a.txt", "--detections=found.csv", "--json"
+    assert score(*options)["collar_f1"] == 1
+    assert score(*options, "--min-confidence=0")["collar_f1"] == 0.5
+
+
+def test_columns_classes_and_missing_audio(score):
+    Path("mine.csv").write_text("nest,t0,t1,who\na,1,3,Dog\na,5,7,Cat\nlost,1,2,Dog\n")
+    columns = ["filename=nest", "onset=t0", "offset=t1", "event_label=who"]
+    options = ["--reference=mine.csv", *(f"--column={each}" for each in columns), "--json"]
+    assert "--skip-missing-audio" in score(*options, "--detections=truth.tsv")
+    options += ["--skip-missing-audio", "--class=Dog"]
+    assert list(score(*options, "--detections=truth.tsv")["per_class"]) == ["Dog"]
+    Path("scores").mkdir()
+    header = "onset\toffset\tCat\tDog\n"
+    Path("scores/a.tsv").write_text(header + "0\t1\t1\t0\n1\t3\t0\t.9\n3\t10\t1\t0\n")
+    for name in "b", "lost":
+        Path(f"scores/{name}.tsv").write_text(header + "0\t10\t1\t0\n")
+    metrics = score(*options, "--scores=scores")
+    assert (list(metrics["per_class"]), metrics["collar_f1_micro"]) == (["Dog"], 1)
+    assert "duration=len: no table" in score(*options, "--scores=scores", "--column=duration=len")
+
+
+def test_the_warning_of_overlaps_says_where_they_are(score, caplog):
+    Path("truth.tsv").write_text(HEADER + "a.wav\t1\t3\tDog\na.wav\t2\t4\tDog\nb.wav\t1\t2\tDog\n")
+    score("--detections=half.tsv")
+    assert "in the reference: Dog in a.wav." in caplog.text

@@ -5,15 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sedsep.errors import UserError
-from sedsep.labels.frames import encode
-from sedsep.scoring.frame_scores import FrameScores
-
-
-def decode(active, filenames, classes, frame_seconds):
-    """Events from frames, as a detector's are found."""
-    durations = [active.shape[1] * frame_seconds] * len(filenames)
-    scores = FrameScores(filenames, active, classes, frame_seconds, durations)
-    return scores.table(scores.events(scores.levels(np.array([0.5]))))
+from sedsep.labels.frames import decode, encode
 
 
 def event(onset, offset, label="A"):

@@ -16,17 +16,6 @@ EVENTS = [["a.wav", 0.5, 2.0, "Dog"], ["b.wav", 62.25, 3723.5, "Mésange bleue"]
 RAVEN = "Selection\tView\tChannel\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\tHigh Freq (Hz)"
 
 
-@pytest.fixture
-def save(tmp_path):
-    def save(content, name="labels.tsv"):
-        path = tmp_path / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    return save
-
-
 def rows(labels):
     return labels.events.to_numpy().tolist()
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sedsep.errors import UserError
 from sedsep.labels.events import EVENT_COLUMNS, no_events
 from sedsep.labels.reading import read_labels
-from sedsep.labels.writing import FORMATS, format_events, write_events
+from sedsep.labels.writing import FORMATS, PER_RECORDING, format_events, write_events
 
 NAMES = ["-4gq_0_10.wav", "=x.wav", "a.flac", "a.wav", "siteA/é 1.WAV", "siteB/é 1.WAV"]
 EVENTS = pd.DataFrame(
@@ -72,3 +72,26 @@ def test_an_unfit_path_is_refused(tmp_path, name, format, message):
     with pytest.raises(UserError, match=message):
         write_events(tmp_path / name, EVENTS, NAMES, format)
     assert not list(tmp_path.iterdir())
+
+
+odd_stems = st.text("ab1 #`'\"=-,;|[{é鳥\t\\", min_size=1, max_size=6)
+odd_names = odd_stems.map("{}.wav".format) | st.sampled_from(
+    ["Total", "# take 1", "007", "filename", "a\nb.wav", "a\rb.wav", "[]", "a.b", "NA"]
+)
+odd_labels = awkward | typed | st.sampled_from(["x.wav", "[noise]", "0.25", "onset", "Cue", "s"])
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@given(names=st.lists(odd_names, max_size=4, unique=True), data=st.data())
+def test_odd_names_and_empty_recordings_read_back(tmp_path_factory, format, names, data):
+    if format in PER_RECORDING:
+        # These name a file after each recording, in which a backslash would be a folder.
+        names = sorted({name.replace("\\", "_") for name in names}) or ["a.wav"]
+    spans = st.lists(st.tuples(times, odd_labels, st.floats(0, 1)), max_size=2)
+    rows = [[name, *span, *rest] for name in names for span, *rest in data.draw(spans)]
+    path = tmp_path_factory.mktemp(format) / "out"
+    write_events(path, pd.DataFrame(rows, columns=EVENTS.columns), names, format)
+    labels = read_labels(path)
+    assert sorted(labels.filenames) == sorted(names)
+    width = 5 if format in ("raven", "json") else 4
+    assert sorted(labels.events.to_numpy().tolist()) == sorted(row[:width] for row in rows)

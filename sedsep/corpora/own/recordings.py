@@ -15,8 +15,9 @@ from sedsep.corpora.findings import Findings, listed
 from sedsep.corpora.own.kaldi import Segment, read_kaldi
 from sedsep.errors import UserError
 from sedsep.labels.events import EVENT_COLUMNS, Labels
+from sedsep.labels.files import find_label_files
 from sedsep.labels.matching import match_names
-from sedsep.labels.reading import find_label_files, read_labels
+from sedsep.labels.reading import read_labels
 
 COLUMNS = ["recording", "path", "start", "duration", "site"]
 
