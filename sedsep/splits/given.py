@@ -7,8 +7,8 @@ from pathlib import Path, PurePosixPath
 import pandas as pd
 
 from sedsep.errors import UserError, listed
+from sedsep.labels.files import read_table
 from sedsep.labels.matching import match_names
-from sedsep.labels.reading import _read_table
 from sedsep.labels.table import Column, Table
 from sedsep.splits import SPLITS
 
@@ -86,7 +86,7 @@ def _read_splits_table(
     """
     if path.is_dir():
         raise UserError(f"{path}: is a folder. Give a table with filename, and split or group.")
-    table = _read_table(path)
+    table = read_table(path)
     columns = {role: _column(table, role) for role in HEADINGS}
     if "filename" not in table.roles or all(column is None for column in columns.values()):
         raise UserError(
