@@ -36,7 +36,7 @@ class FeatureSet:
 
 
 class Clips:
-    """Sets of one kind, laid end to end."""
+    """The clips of several sets with the same kind of label, concatenated."""
 
     def __init__(self, sets: Sequence[FeatureSet], device: torch.device) -> None:
         self.sets = sets

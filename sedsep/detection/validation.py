@@ -38,7 +38,7 @@ class Validation:
             found = {key: float(np.mean([scores[key] for scores in each])) for key in keys}
         if self.weak is not None:
             found["weak_f1"] = self._weak_f1(detector, self.weak)
-        # Where the labels allow none of the wanted scores, those that they do allow decide.
+        # If the labels allow none of the metrics in `select_by`, use those that they do allow.
         deciding = [found[key] for key in wanted if key in found] or found.values()
         return found | {"score": float(sum(deciding))}
 

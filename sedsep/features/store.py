@@ -73,7 +73,7 @@ class Store:
 
 
 def _complete_shards(folder: Path) -> list[Path]:
-    """A killed run with another number of jobs may have left shards of its own."""
+    """A complete set of shards. An interrupted run with another `--nj` may have left others."""
     for first in sorted(folder.glob("1of*.h5")):
         jobs = int(first.stem.removeprefix("1of"))
         paths = [shard_path(folder, job, jobs) for job in range(1, jobs + 1)]

@@ -1,4 +1,4 @@
-"""The facts about a model file, or about the model that a configuration would make."""
+"""What `sedsep info` prints about a model file, or about the model of a configuration."""
 
 from pathlib import Path
 from typing import Any

@@ -1,4 +1,4 @@
-"""Taking up an interrupted run, without reusing what another model or another file gave."""
+"""Resuming an interrupted command, without reusing results of another model or a changed file."""
 
 import hashlib
 import json
@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 
 class Fingerprints:
-    """Short names for one model's work on a file, which change when anything behind it does."""
+    """Hashes of the model, an input file and its outputs, which change if any of those does."""
 
     def __init__(self, model: Model, inputs: Inputs) -> None:
         with model.path.open("rb") as file:
@@ -38,12 +38,12 @@ def _state(path: Path) -> tuple[int, ...] | None:
         status = path.stat()
     except OSError:
         return None
-    # Unlike the time of modification, that of the last change cannot be set back.
+    # ctime is included because, unlike mtime, a program cannot set it back.
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 class Journal:
-    """Keeps each finished file's scores in `folder`. Without one, it keeps nothing."""
+    """Keeps each finished file's scores in `folder`. With no folder, it keeps nothing."""
 
     def __init__(self, model: Model, inputs: Inputs, folder: Path | None) -> None:
         self._pipeline, self._inputs, self._folder = model.pipeline, inputs, folder
@@ -56,9 +56,9 @@ class Journal:
         if done:
             logger.info("Resuming: %d of %d files are done.", len(done), len(entries))
         pending = [file for name, file in self._inputs.files.items() if name not in done]
-        fresh = score_recordings(self._pipeline, pending)
+        computed = score_recordings(self._pipeline, pending)
         for name, entry in entries.items():
-            scored = _read(done[name]) if name in done else next(fresh)
+            scored = _read(done[name]) if name in done else next(computed)
             if isinstance(scored, Exception):
                 self._inputs.fail(name, scored)
                 continue

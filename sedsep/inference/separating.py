@@ -47,9 +47,9 @@ class Separation:
         assert self._pipeline.separator is not None
         tracker, fade = SlotTracker(self._pipeline.separator.slots), CrossFade()
         model_rate = self._pipeline.description.sample_rate
-        for window, (narrow, scores) in self._windows:
-            sources = restore(narrow, model_rate, window.samples, self._sample_rate)
-            order = tracker.order(fade.overlap(window.start), sources, narrow)
+        for window, (at_model_rate, scores) in self._windows:
+            sources = restore(at_model_rate, model_rate, window.samples, self._sample_rate)
+            order = tracker.order(fade.overlap(window.start), sources, at_model_rate)
             if scores is not None:
                 self._scores.append((window.frame, scores[order].transpose(0, 2, 1)))
             self._seconds = window.stop / self._sample_rate
@@ -67,28 +67,33 @@ class Separation:
         return pd.concat(tables, ignore_index=True)
 
 
-def restore(narrow: np.ndarray, rate: int, mixture: np.ndarray, mixture_rate: int) -> np.ndarray:
+def restore(
+    at_model_rate: np.ndarray, rate: int, mixture: np.ndarray, mixture_rate: int
+) -> np.ndarray:
     """Bring sources `[slot, sample]` to the rate and length of `mixture`, and make them sum to it.
 
-    What resampling took from the mixture goes to the sources that are loud and bright just then.
+    The part of the mixture above the model's band is shared among the sources, in proportion to
+    their high-frequency energy at each moment.
     """
     if rate == mixture_rate:
-        return narrow[:, : len(mixture)]
+        return at_model_rate[:, : len(mixture)]
     steps = math.ceil((len(mixture) + 1) * rate / mixture_rate / ENERGY_SAMPLES)
     wanted = steps * ENERGY_SAMPLES
-    narrow = np.pad(narrow[:, :wanted], [(0, 0), (0, max(0, wanted - narrow.shape[1]))])
-    sources = resample(narrow.T, rate, mixture_rate).T
-    slopes = np.diff(narrow.reshape(len(narrow), steps, -1))
+    at_model_rate = np.pad(
+        at_model_rate[:, :wanted], [(0, 0), (0, max(0, wanted - at_model_rate.shape[1]))]
+    )
+    sources = resample(at_model_rate.T, rate, mixture_rate).T
+    slopes = np.diff(at_model_rate.reshape(len(at_model_rate), steps, -1))
     energies = np.einsum("sbt,sbt->sb", slopes, slopes) + TINY
-    shares = _stretched(energies / energies.sum(0), sources.shape[1])[:, : len(mixture)]
+    shares = _interpolated(energies / energies.sum(0), sources.shape[1])[:, : len(mixture)]
     sources = sources[:, : len(mixture)]
     shares *= mixture - sources.sum(0)
     sources += shares
     return sources
 
 
-def _stretched(steps: np.ndarray, samples: int) -> np.ndarray:
-    """`[slot, step]` to `[slot, sample]`, along straight lines between the steps' centres."""
+def _interpolated(steps: np.ndarray, samples: int) -> np.ndarray:
+    """`[slot, step]` to `[slot, sample]`, by linear interpolation between the steps' centres."""
     centres = np.linspace(0, samples, 2 * steps.shape[1] + 1)[1::2].astype(int)
     knots = np.pad(steps, [(0, 0), (1, 1)], "edge")
     starts = np.append(0, centres)
@@ -113,13 +118,13 @@ def _source_scores(pipeline: Pipeline, clips: Tensor, sources: Tensor) -> np.nda
     features, *embeddings = pipeline.detector_inputs(torch.cat([clips.unsqueeze(1), sources], 1))
     if pipeline.description.scores_each_signal:
         return pipeline.signal_scores(features, *embeddings)[:, 1:]
-    # These detectors take a mixture with its sources, so each source poses as a mixture of one.
+    # These detectors take a mixture with its sources, so each source is given as its own mixture.
     kept, scores = pipeline.separator.slots.kept, []
     for slot, source in enumerate(features[:, 1:].unbind(1)):
         silence = torch.full_like(source, SILENCE_DB)
         signals = [source, *(source if other == slot else silence for other in kept)]
         own = (each[:, 1 + slot :] for each in embeddings)
         scores.append(pipeline.signal_scores(torch.stack(signals, 1), *own))
-    # A mixture is scaled to full level, which would make events of a silent slot's leakage.
+    # Each input is scaled to full level, so mute the slots that hold nothing but faint leakage.
     peaks = features.amax((2, 3), keepdim=True).cpu().numpy()
     return np.concatenate(scores, axis=1) * (peaks[:, 1:] > peaks[:, :1] - LEAKAGE_DB)

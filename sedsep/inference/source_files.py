@@ -22,8 +22,8 @@ logger = logging.getLogger(__name__)
 MANIFEST = "sources.json"
 MOST_WAV_SAMPLES = (2**32 - 2**20) // 4
 
-Holdings = dict[str, list[str]]
-"""For each source's file name, its classes: first the one that sounds for longest."""
+SourceClasses = dict[str, list[str]]
+"""For each source's file name, the classes detected in it, the longest-lasting first."""
 
 
 class SourceFolders:
@@ -41,23 +41,23 @@ class SourceFolders:
         self.inputs = Inputs(paths, channel)
         self._fingerprints = Fingerprints(model, self.inputs)
 
-    def write(self) -> Iterator[tuple[str, Path, Holdings]]:
+    def write(self) -> Iterator[tuple[str, Path, SourceClasses]]:
         """Separate what is not done yet. Yields each recording's name, folder and classes."""
         files = dict(self.inputs.files)
-        done = {name: held for name in files if (held := self._finished(name))}
+        done = {name: classes for name in files if (classes := self._finished(name))}
         if done:
             logger.info("Resuming: %d of %d files are done.", len(done), len(files))
         pending = [file for name, file in files.items() if name not in done]
-        fresh = separate_recordings(self._pipeline, pending, self.has_classes)
+        computed = separate_recordings(self._pipeline, pending, self.has_classes)
         for name in files:
             try:
-                held = done.get(name) or self._write(name, next(fresh))
+                classes = done.get(name) or self._write(name, next(computed))
             except (UserError, OSError) as error:
                 self.inputs.fail(name, error)
             else:
-                yield name, self._folders[name], held
+                yield name, self._folders[name], classes
 
-    def _finished(self, name: str) -> Holdings | None:
+    def _finished(self, name: str) -> SourceClasses | None:
         try:
             manifest = read_json(self._folders[name] / MANIFEST)
             return (
@@ -70,7 +70,7 @@ class SourceFolders:
         paths = [self._folders[name] / source for source in self._sources]
         return self._fingerprints.of(name, *paths)
 
-    def _write(self, name: str, separation: Separation) -> Holdings:
+    def _write(self, name: str, separation: Separation) -> SourceClasses:
         folder, audio = self._folders[name], self.inputs.files[name]
         paths = [folder / source for source in self._sources]
         for abandoned in folder.glob(".*.partial.wav"):
@@ -80,21 +80,21 @@ class SourceFolders:
             # An earlier model had more sources, which would spoil the sum.
             for surplus in set(_sources_in(folder)) - set(paths):
                 surplus.unlink()
-        held: Holdings = {source: [] for source in self._sources}
+        classes: SourceClasses = {source: [] for source in self._sources}
         if self.has_classes:
             events = separation.events()
             lengths = (
                 (events.offset - events.onset).groupby([events.source, events.event_label]).sum()
             )
             for source, label in lengths.sort_values(ascending=False, kind="stable").index:
-                held[self._sources[source - 1]].append(label)
-        manifest = {"filename": name, "classes": held, "fingerprint": self._fingerprint(name)}
+                classes[self._sources[source - 1]].append(label)
+        manifest = {"filename": name, "classes": classes, "fingerprint": self._fingerprint(name)}
         write_json(folder / MANIFEST, manifest)
-        return held
+        return classes
 
 
 def _write_sources(paths: list[Path], blocks: Iterable[np.ndarray], audio: AudioFile) -> None:
-    """As floats, since a source can be louder than the mixture."""
+    """Write 32-bit floats, since a source can be louder than the mixture."""
     layout = "WAV" if audio.samples <= MOST_WAV_SAMPLES else "RF64"
     try:
         with ExitStack() as stack:

@@ -13,7 +13,7 @@ R = TypeVar("R")
 
 
 def map_ahead(function: Callable[[T], R], items: Iterator[T], most_workers: int) -> Iterator[R]:
-    """`map` in order, in workers that share out torch's threads and run a few items ahead.
+    """`map`, in order, in worker threads that divide torch's threads and run a few items ahead.
 
     Threads that split each small operation between them mostly wait for one another, above all on
     a busy machine. With a batch each, they do not.
@@ -21,25 +21,25 @@ def map_ahead(function: Callable[[T], R], items: Iterator[T], most_workers: int)
     threads = torch.get_num_threads()
     first = list(islice(items, max(min(threads, most_workers), 2)))
     if len(first) < 2:
-        # A new thread would have to start its own team, and to fault in its own memory.
+        # A new thread would have to start its own OpenMP threads and allocate its own memory.
         yield from map(function, first)
         return
     workers = min(len(first), threads, most_workers)
-    pool = ThreadPoolExecutor(workers, initializer=_use, initargs=(threads // workers,))
+    pool = ThreadPoolExecutor(workers, initializer=_set_threads, initargs=(threads // workers,))
     try:
-        coming = deque(pool.submit(function, item) for item in first)
+        pending = deque(pool.submit(function, item) for item in first)
         del first
         for item in items:
-            coming.append(pool.submit(function, item))
-            yield coming.popleft().result()
-        while coming:
-            yield coming.popleft().result()
+            pending.append(pool.submit(function, item))
+            yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads)
 
 
-def _use(threads: int) -> None:
-    # A thread's first question sets its count to the process's, so that has to come first.
+def _set_threads(threads: int) -> None:
+    # A thread's first get_num_threads() resets its count to the process's, so call it first.
     torch.get_num_threads()
     torch.set_num_threads(threads)

@@ -10,44 +10,46 @@ from sedsep.separation.slots import Slots
 SILENT = 1e-3
 """Below this share of the power of all slots, what a slot holds is leakage."""
 FAINT = 1e-2
-"""Below this share of its own power, a source is taken to pause."""
+"""A source whose power in the overlap is below this share of its mean is pausing there."""
 TIMBRE_WEIGHT = 0.3
 SAME_TIMBRE = 0.5
-"""The likeness below which a source prefers a slot that has not been used."""
+"""Below this spectral similarity to every used slot, a source goes to an unused one."""
 FORGETTING = 0.5
 SPECTRUM_SAMPLES = 256
 TINY = 1e-30
 
 
 class SlotTracker:
-    """Matches waveforms where windows overlap, and by timbre the sources that pause there."""
+    """Matches sources to slots by correlation in the overlap or, if silent there, by spectrum."""
 
     def __init__(self, slots: Slots) -> None:
         self.permuted = slots.permuted
-        # `[slot, bin]`. A row's length grows to 1 as the slot is used.
+        # `[slot, bin]`. A row's norm grows to 1 as the slot is used.
         self.timbres = np.zeros((slots.count, SPECTRUM_SAMPLES // 2 + 1))
-        self._unheard: np.ndarray | None = None
+        self._first_window: np.ndarray | None = None
 
-    def order(self, before: np.ndarray, sources: np.ndarray, narrow: np.ndarray) -> np.ndarray:
+    def order(
+        self, before: np.ndarray, sources: np.ndarray, at_model_rate: np.ndarray
+    ) -> np.ndarray:
         """Which of `sources` goes into each slot. All three are `[slot, sample]`.
 
-        `before` is what the slots hold so far where `sources` begin. `narrow` is `sources` at the
-        model's rate.
+        `before` is what the slots hold so far where `sources` begin. `at_model_rate` is `sources`
+        before they were resampled.
         """
         order = np.arange(len(sources))
         if not self.permuted:
             return order
         if not before.size:
-            # Many recordings have no second window, so this one's timbres can wait for it.
-            self._unheard = narrow
+            # Many recordings have no second window, so compute these spectra only if one comes.
+            self._first_window = at_model_rate
             return order
-        if self._unheard is not None:
-            self._remember(*_timbres(self._unheard))
-            self._unheard = None
-        timbres, activity = _timbres(narrow)
+        if self._first_window is not None:
+            self._remember(*_timbres(self._first_window))
+            self._first_window = None
+        timbres, activity = _timbres(at_model_rate)
         used = np.linalg.norm(self.timbres, axis=1, keepdims=True)
-        likeness = (self.timbres @ timbres.T - SAME_TIMBRE * used) * activity.T
-        costs = torch.from_numpy(-_correlations(before, sources) - TIMBRE_WEIGHT * likeness)
+        similarity = (self.timbres @ timbres.T - SAME_TIMBRE * used) * activity.T
+        costs = torch.from_numpy(-_correlations(before, sources) - TIMBRE_WEIGHT * similarity)
         for span in self.permuted:
             group = slice(span.start, span.stop)
             order[group] = span.start + assign(costs[None, group, group])[0].numpy()
@@ -59,14 +61,14 @@ class SlotTracker:
 
 
 def _timbres(sources: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Unit spectra `[slot, bin]`, and `[slot, 1]` how surely each slot is in use."""
+    """Unit spectra `[slot, bin]`, and `[slot, 1]` how active each slot is, from 0 to 1."""
     spectra = _power_spectra(sources)
     powers = spectra.sum(1, keepdims=True)
     return np.sqrt(spectra / (powers + TINY)), powers / (powers + 10 * SILENT * powers.sum() + TINY)
 
 
 def _correlations(before: np.ndarray, sources: np.ndarray) -> np.ndarray:
-    """`[slot, source]` over the overlap, falling to 0 where either is all but silent there."""
+    """`[slot, source]` over the overlap, falling to 0 where either is nearly silent there."""
     samples = before.shape[1]
     after = sources[:, :samples]
     old, new, whole = (

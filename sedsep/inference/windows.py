@@ -58,7 +58,7 @@ class Windowing:
         self.batch_size = max(1, budget // self.clip_samples)
 
     def cut(self, recording: Recording) -> Iterator[Window]:
-        """Windows that start on frames. The last is moved back until it is all but full."""
+        """Windows that start on frames. The last is moved back to need almost no padding."""
         rate = recording.sample_rate
         size = -(-self.clip_samples * rate // self.sample_rate)
         held, held_from, frame = np.empty(0, np.float32), 0, 0
@@ -142,7 +142,7 @@ class CrossFade:
         if not self.tail.size:
             self.tail = piece[..., :0]
         final, old = self.tail[..., : start - self.start], self.overlap(start)
-        # Flat at both ends, because a network knows least at a clip's edges.
+        # Flat at both ends, because a network is least accurate at a clip's edges.
         angles = np.linspace(0, np.pi / 2, old.shape[-1] + 2, dtype=np.float32)[1:-1]
         new = piece[..., : old.shape[-1]]
         new += (old - new) * np.cos(angles) ** 2

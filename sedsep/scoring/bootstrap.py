@@ -22,19 +22,19 @@ class Difference(NamedTuple):
 
 
 class Result(ABC):
-    """Scores of a set of clips, which can be worked out again for any resampling of it."""
+    """A system's metrics on a set of clips, which can be recomputed for any bootstrap sample."""
 
     @property
     @abstractmethod
     def names(self) -> Sequence[object]:
-        """What identifies each clip."""
+        """An identifier for each clip."""
 
     @abstractmethod
     def statistics(self, weights: np.ndarray) -> Statistics:
-        """Each metric for each row of `weights`, `[draw, clip]`; NaN where no clip bears on it."""
+        """Each metric for each row of `weights`, `[draw, clip]`; NaN where it is undefined."""
 
     def _official(self, metrics: dict[str, float]) -> dict[str, float]:
-        """Further figures, by the official scorers' conventions, that have no interval."""
+        """Extra metrics that follow the official scorers' conventions. They have no intervals."""
         return {}
 
     @cached_property
@@ -48,17 +48,17 @@ class Result(ABC):
         return _bootstrap(self.statistics, len(self.names), draws, seed)
 
     def difference(self, baseline: Self, draws: int = 1000, seed: int = 0) -> dict[str, Difference]:
-        """This system less `baseline`, with paired 95% intervals: both meet the same draws."""
+        """This system minus `baseline`, with 95% intervals from a paired bootstrap."""
         if list(self.names) != list(baseline.names):
             raise UserError("two systems can be compared only on the same clips.")
 
-        def gaps(weights: np.ndarray) -> Statistics:
+        def differences(weights: np.ndarray) -> Statistics:
             ours, theirs = self.statistics(weights), baseline.statistics(weights)
             return {key: ours[key] - theirs[key] for key in ours if key in theirs}
 
         return {
             key: Difference(self.metrics[key] - baseline.metrics[key], *interval)
-            for key, interval in _bootstrap(gaps, len(self.names), draws, seed).items()
+            for key, interval in _bootstrap(differences, len(self.names), draws, seed).items()
         }
 
 

@@ -1,7 +1,7 @@
 """Sound event bounding boxes (Ebbers et al. 2024): events that begin and end where scores change.
 
-A threshold on frame scores decides both whether an event is reported and how long it is. A box
-has its edges first, and then one confidence, so a threshold only keeps or drops it.
+A threshold on frame scores decides both whether an event is reported and how long it is. A box's
+onset and offset are found first, and it gets one confidence, so a threshold only keeps or drops it.
 """
 
 import numpy as np
@@ -13,12 +13,12 @@ from sedsep.scoring.frame_scores import FrameScores
 
 class Boxes(Config):
     reach: PositiveInt
-    """A change is the mean score of this many frames, less that of as many before them."""
+    """Half the length of the step filter that detects changes in the scores, in frames."""
     merge_ratio: float = Field(gt=1)
-    """A gap is closed unless a peak beside it is this many times its lowest score."""
+    """Two boxes are merged unless one's peak is this many times the lowest score between them."""
 
     def of(self, scores: FrameScores) -> FrameScores:
-        """`scores`, with each box at its mean and every gap at 0."""
+        """`scores`, with each box's frames set to their mean, and all other frames to 0."""
         tracks = scores.tracks.copy()
         for track in tracks if tracks.size else ():
             track[:] = self._confidences(track, scores.clip_at)
@@ -39,9 +39,10 @@ class Boxes(Config):
         return np.where(inside, np.repeat(means, lengths), track.clip(max=0))
 
     def _between_changes(self, scores: np.ndarray, clip_at: np.ndarray) -> np.ndarray:
-        """The frames after a local maximum of the change and before its next minimum.
+        """The frames between a local maximum of the step filter's output and its next minimum.
 
-        Those are where it falls, and from one frame to the next it moves by a second difference.
+        The output falls there, so it is enough to test the sign of its slope: a second difference
+        of the scores.
         """
         around, reach = np.zeros_like(scores), self.reach
         in_one_clip = clip_at[reach:] == clip_at[:-reach]

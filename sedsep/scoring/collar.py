@@ -12,20 +12,20 @@ from sedsep.scoring.events import Events, expand, keyed
 class Collar:
     seconds: float = 0.2
     offset_fraction: float = 0.2
-    """Offsets may be out by this share of the true length, where that exceeds `seconds`."""
+    """The offset's collar is this fraction of the true event's length, but at least `seconds`."""
 
     def counts(self, truth: Events, found: Events, shape: tuple[int, int]) -> Counts:
         detection, true = self._pairs(truth, found)
         same = found.label[detection] == truth.label[true]
         hit, matched = _match(detection[same], true[same])
-        spare = ~np.isin(detection, hit) & ~np.isin(true, matched)
-        substituted, _ = _match(detection[spare], true[spare])
+        unmatched = ~np.isin(detection, hit) & ~np.isin(true, matched)
+        substituted, _ = _match(detection[unmatched], true[unmatched])
         wanted, detected, hits = (events.per_clip(shape) for events in (truth, found, found[hit]))
         errors = wanted + detected - 2 * hits - found[substituted].per_clip(shape)
         return Counts(wanted, detected, hits, errors.sum(1))
 
     def hits(self, truth: Events, found: Events) -> Events:
-        """The detections that find an event, each operating point being matched on its own."""
+        """The true positives. Each operating point is matched separately."""
         detection, true = self._pairs(truth, found)
         same = found.label[detection] == truth.label[true]
         return found[_match(detection[same], (true + found.point[detection] * len(truth))[same])[0]]
@@ -41,16 +41,16 @@ class Collar:
             starts[order].searchsorted(keyed(found.clip, found.onset + reach)),
         )
         true = order[place]
-        slack = np.maximum(self.seconds, self.offset_fraction * truth.length[true])
+        offset_collar = np.maximum(self.seconds, self.offset_fraction * truth.length[true])
         close = np.abs(truth.onset[true] - found.onset[detection]) <= self.seconds
-        close &= np.abs(truth.offset[true] - found.offset[detection]) <= slack
+        close &= np.abs(truth.offset[true] - found.offset[detection]) <= offset_collar
         return detection[close], true[close]
 
 
 def _match(left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The largest set of the pairs `(left[i], right[i])` that uses no member twice."""
     if ((np.bincount(left)[left] == 1) | (np.bincount(right)[right] == 1)).all():
-        # As a rule no rivalry runs in a chain, so any one of each set of rivals will do.
+        # Usually the candidate pairs form no chains, and a greedy choice is then optimal.
         kept = np.unique(left, return_index=True)[1]
         kept = kept[np.unique(right[kept], return_index=True)[1]]
         return left[kept], right[kept]

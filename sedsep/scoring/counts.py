@@ -18,7 +18,7 @@ class Counts:
     """Substitutions, deletions and insertions, `[clip]`, where the metric defines them."""
 
     def statistics(self, name: str, weights: np.ndarray) -> dict[str, np.ndarray]:
-        """A value for each row of `weights`, `[draw, clip]`. Only true classes enter the mean."""
+        """A value for each row of `weights`, `[draw, clip]`. Macro F1 skips absent classes."""
         true, detected, hits = weights @ self.true, weights @ self.detected, weights @ self.hits
         values = {
             f"{name}_f1": class_mean(f1(true, detected, hits), true > 0),
@@ -37,7 +37,7 @@ class Counts:
         return np.where(true + detected > 0, f1(true, detected, self.hits.sum(1)), 1.0)
 
     def macro(self, counted: np.ndarray | bool = True) -> float:
-        """Mean F1 over the true classes, or over those of them that are `counted`."""
+        """Mean F1 over the classes that have true events and are `counted`."""
         return float(class_mean(self.per_class(), (self.true.sum(0) > 0) & counted))
 
 

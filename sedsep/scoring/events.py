@@ -45,7 +45,7 @@ class Events:
 
 
 def keyed(group: np.ndarray, time: np.ndarray) -> np.ndarray:
-    """Keys that sort by group and then by time, without rounding: NumPy orders complex so."""
+    """Exact sort keys for (group, time): NumPy orders complex numbers by their real part first."""
     keys = np.empty(len(group), complex)
     keys.real, keys.imag = group, time
     return keys

@@ -14,7 +14,7 @@ import numpy as np
 from sedsep.scoring.frame_scores import FrameScores
 from sedsep.scoring.psds import Psds, Roc
 from sedsep.scoring.reference import Reference
-from sedsep.scoring.tally import Tally
+from sedsep.scoring.sparse_counts import SparseCounts
 
 HIT = -1
 CLIPS_AT_ONCE = 16
@@ -58,7 +58,7 @@ def _edges(track: np.ndarray, times_matter: np.ndarray) -> np.ndarray:
     """The frames that can change a count. Each of the others is joined to the one before it."""
     # A median filter leaves many neighbours equal.
     edges = np.flatnonzero(np.append(True, track[1:] != track[:-1]))
-    # Without true events, a peak adds a false alarm and a dip joins two; slopes do nothing.
+    # In a clip without true events, only peaks (a new false alarm) and dips (two merge) count.
     values = track[edges]
     rises = np.append(values[0] > -np.inf, values[1:] > values[:-1])
     return edges[times_matter[edges] | np.append(rises[:-1] != rises[1:], True)]
@@ -106,7 +106,7 @@ def _lay_out(
 
 @numba.njit(cache=True)
 def _reaches(seconds: float, share: float, length: float) -> bool:
-    """To the microsecond, as in sed_scores_eval."""
+    """Whether `seconds >= share * length`, to the microsecond as in sed_scores_eval."""
     return np.rint(seconds * 1e6) >= np.rint(share * length * 1e6)
 
 
@@ -148,7 +148,7 @@ def _sweep(
 
     changes = [(0, 0, 0, 0)]  # This first row only tells numba the type.
     coverage = np.zeros(truth.shape[1])
-    other_end = np.arange(len(edges))  # Of the detection that starts or stops at each edge.
+    other_end = np.arange(len(edges))  # For each edge of a detection, its other edge.
     clips = len(first_track) - 1
     for frame in order:
         first, last = other_end[frame], other_end[frame + 1]
@@ -192,17 +192,17 @@ def _roc(reference: Reference, settings: Psds, per_class: list[np.ndarray]) -> R
     row = np.concatenate(rows)
     _, clip, column, change = np.concatenate([np.empty((0, 4), int), *per_class]).T
     hit, clips = column == HIT, len(reference.filenames)
-    hits = Tally(row[hit], clip[hit], (bounds[-1], clips), change[hit])
+    hits = SparseCounts(row[hit], clip[hit], (bounds[-1], clips), change[hit])
     shape = bounds[-1], clips + len(reference.track_clip)
-    alarms = Tally(row[~hit], column[~hit], shape, change[~hit])
+    alarms = SparseCounts(row[~hit], column[~hit], shape, change[~hit])
     return Roc(reference, settings, np.array(bounds), hits, alarms, holds_changes=True)
 
 
 def _candidate_rows(changes: np.ndarray) -> np.ndarray:
     """Pool `changes` into rows that end only at thresholds which can lie on the curve.
 
-    However the clips are weighted, a threshold cannot if it brings no gain over the one before,
-    or if the next one brings no loss.
+    Whatever the clips' weights, a threshold is off the curve if it gains nothing over the previous
+    one, or if the next one loses nothing.
     """
     threshold, _, column, change = changes.T
     is_gain = (column == HIT) == (change > 0)

@@ -8,7 +8,7 @@ from sedsep.scoring.bootstrap import Result, Statistics
 
 
 class MeanOfRuns(Result):
-    """Its intervals are over clips, and say nothing of how runs differ; `deviations` does."""
+    """The mean over seeds. `intervals` resample clips; `deviations` show the spread of seeds."""
 
     def __init__(self, runs: Sequence[Result]) -> None:
         self.runs = runs
@@ -28,7 +28,7 @@ class MeanOfRuns(Result):
 
 
 class MeanOfClips(Result):
-    """From a value for each key and clip, which is NaN where the clip does not bear on the key."""
+    """The mean of each metric's values for the clips, skipping those that are NaN."""
 
     def __init__(self, values: Mapping[str, Sequence[float]]) -> None:
         self.values = {key: np.asarray(each, float) for key, each in values.items()}

@@ -1,4 +1,4 @@
-"""A second opinion on the headline scores, from sed_eval and psds_eval."""
+"""Checking the main metrics against the official scorers, sed_eval and psds_eval."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -42,7 +42,7 @@ class Confirmation:
 def confirm(
     reference: Reference, scores: FrameScores, postprocessing: PostProcessing
 ) -> Confirmation | None:
-    """Collar F1 and PSDS from both sides; None without official scorers that can run here.
+    """Collar F1 and PSDS from sedsep and from the official scorers; None if those cannot run.
 
     They get the reference with overlaps merged. A figure that they cannot give is left out:
     collar F1 without true events, and PSDS with fewer than two true classes.

@@ -20,7 +20,7 @@ class PostProcessing(Config):
     median_frames: tuple[int, ...]
     """Odd filter lengths. A clip's edges are reflected."""
     boxes: Boxes | None = None
-    """In place of the filters. A threshold then keeps or drops an event whole."""
+    """Bounding boxes, used instead of median filters. A threshold keeps or drops a whole box."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -34,7 +34,7 @@ class PostProcessing(Config):
 
     @classmethod
     def untuned(cls, classes: int, median_frames: int = 7) -> Self:
-        """The papers' protocol."""
+        """The papers' post-processing: a threshold of 0.5 and one median filter for all classes."""
         return cls(thresholds=(0.5,) * classes, median_frames=(median_frames,) * classes)
 
     def smooth(self, scores: FrameScores) -> FrameScores:

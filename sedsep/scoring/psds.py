@@ -9,7 +9,7 @@ import numpy as np
 from sedsep.errors import UserError
 from sedsep.scoring.events import ratio
 from sedsep.scoring.reference import Reference
-from sedsep.scoring.tally import Tally
+from sedsep.scoring.sparse_counts import SparseCounts
 
 SECONDS_PER_HOUR = 3600
 
@@ -17,17 +17,17 @@ SECONDS_PER_HOUR = 3600
 @dataclass(frozen=True)
 class Psds:
     dtc: float
-    """The share of a detection that true events must cover, or else it is a false alarm."""
+    """Detection tolerance: the fraction of a detection that true events must cover."""
     gtc: float
-    """The share of a true event that the other detections must cover for it to be found."""
+    """Ground truth intersection: the fraction of a true event that valid detections must cover."""
     cttc: float = 0.3
-    """The share of a false alarm that another class must cover to make it a cross-trigger."""
+    """Cross-trigger tolerance: the fraction of a false alarm that another class must cover."""
     alpha_ct: float = 0.0
     """The cost of cross-triggers."""
     alpha_st: float = 0.0
-    """The cost of differences between classes."""
+    """The cost of instability: the standard deviation of the TPR across classes."""
     max_efpr: float = 100.0
-    """False alarms an hour at which the curve ends."""
+    """The effective false positive rate, per hour, at which the curve ends."""
 
     def __post_init__(self) -> None:
         if not all(0 < share <= 1 for share in (self.dtc, self.gtc, self.cttc)):
@@ -52,9 +52,9 @@ class Roc:
     reference: Reference
     settings: Psds
     bounds: np.ndarray
-    hits: Tally
+    hits: SparseCounts
     """`[row, clip]`."""
-    alarms: Tally
+    alarms: SparseCounts
     """`[row, clip + track]`: false alarms in each clip, then cross-triggers on each track."""
     holds_changes: bool = False
     """Whether a row holds only the change from the row before it."""
@@ -66,16 +66,16 @@ class Roc:
         return (widths * etpr).sum(1) / self.settings.max_efpr
 
     def curve(self) -> tuple[np.ndarray, np.ndarray]:
-        """The PSD-ROC: each effective TPR holds from its eFPR (an hour) until the next."""
+        """The PSD-ROC: each effective TPR holds from its eFPR (per hour) until the next."""
         (efpr,), (etpr,) = self._curve(np.ones((1, len(self.reference.filenames))))
         corners = np.unique(np.append(efpr, [0, self.settings.max_efpr]))
         return corners, np.append(0, etpr)[efpr.searchsorted(corners, "right")]
 
     def per_class(self) -> np.ndarray:
         """The area under each class's own curve."""
-        stairs, _ = self._stairs(np.ones((1, len(self.reference.filenames))))
+        curves, _ = self._class_curves(np.ones((1, len(self.reference.filenames))))
         limit = self.settings.max_efpr
-        return np.array([(np.diff(efpr, append=limit) * tpr).sum() / limit for efpr, tpr in stairs])
+        return np.array([(np.diff(efpr, append=limit) * tpr).sum() / limit for efpr, tpr in curves])
 
     @cached_property
     def _truth(self) -> tuple[np.ndarray, np.ndarray]:
@@ -91,7 +91,7 @@ class Roc:
         per_track = weights[:, reference.track_clip] * crossing[:, reference.track_label]
         return np.hstack([weights / hours, per_track])
 
-    def _stairs(
+    def _class_curves(
         self, weights: np.ndarray
     ) -> tuple[list[tuple[np.ndarray, np.ndarray]], np.ndarray]:
         """Each class's rising eFPR and best TPR so far, `[draw, step]`; and how many classes
@@ -100,20 +100,20 @@ class Roc:
         classes = (true > 0).sum(1, keepdims=True)
         all_efpr = self.alarms.weighted(self._alarm_costs(weights, classes))
         all_hits = self.hits.weighted(weights)
-        stairs = []
+        curves = []
         for label, (start, stop) in enumerate(pairwise(self.bounds)):
             efpr, hits = all_efpr[start:stop], all_hits[start:stop]
             if self.holds_changes:
                 efpr, hits = efpr.cumsum(0), hits.cumsum(0)
             within = (efpr < self.settings.max_efpr).any(1)
             efpr, hits = _sorted(efpr[within].T.clip(0, self.settings.max_efpr), hits[within].T)
-            stairs.append((efpr, ratio(np.maximum.accumulate(hits, 1), true[:, [label]])))
-        return stairs, classes
+            curves.append((efpr, ratio(np.maximum.accumulate(hits, 1), true[:, [label]])))
+        return curves, classes
 
     def _curve(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        stairs, classes = self._stairs(weights)
+        curves, classes = self._class_curves(weights)
         # Running sums of each class's steps give the mean and variance at every eFPR at once.
-        steps = [(x, np.diff(y, prepend=0), np.diff(y**2, prepend=0)) for x, y in stairs]
+        steps = [(x, np.diff(y, prepend=0), np.diff(y**2, prepend=0)) for x, y in curves]
         origin = (np.zeros((len(weights), 1)),) * 3
         efpr, rises, squares = _sorted(*map(np.hstack, zip(origin, *steps, strict=True)))
         mean = ratio(rises.cumsum(1), classes)

@@ -13,9 +13,9 @@ def segment_counts(truth: Events, found: Events, shape: tuple[int, int], seconds
     true, detected = truth.per_clip(shape, truth.length), found.per_clip(shape, found.length)
     cells = [events.clip * shape[1] + events.label for events in (truth, found)]
     hits = _shared(truth, found, cells, true.size).reshape(shape)
-    # A segment has as many errors as the fuller side has classes, less its hits.
-    fuller = (true + detected).sum(1) - _shared(truth, found, [truth.clip, found.clip], shape[0])
-    return Counts(true, detected, hits, fuller - hits.sum(1))
+    # A segment's errors are the larger of its true and detected class counts, minus its hits.
+    larger = (true + detected).sum(1) - _shared(truth, found, [truth.clip, found.clip], shape[0])
+    return Counts(true, detected, hits, larger - hits.sum(1))
 
 
 def _on_grid(events: Events, seconds: float) -> Events:

@@ -20,7 +20,7 @@ class MixtureScore:
 
     si_snr: np.ndarray
     improvement: np.ndarray
-    """SI-SNR, less that of the unprocessed mixture."""
+    """SI-SNRi: the SI-SNR minus that of the unprocessed mixture."""
     slots: np.ndarray
     """Which estimate each reference was given. Slots past the last estimate are silence."""
     estimate_is_active: np.ndarray
@@ -32,7 +32,7 @@ class MixtureScore:
 
 
 def si_snr(references: np.ndarray, estimates: np.ndarray) -> np.ndarray:
-    """Scale-invariant SNR along the last axis, with no mean removed. The others broadcast."""
+    """Scale-invariant SNR along the last axis, with no mean removed. Other axes broadcast."""
     references, estimates = np.asarray(references, float), np.asarray(estimates, float)
     energies = np.maximum(np.vecdot(references, references), SILENT_POWER)
     energies = energies * np.maximum(np.vecdot(estimates, estimates), SILENT_POWER)
@@ -88,7 +88,7 @@ class SeparationResult(Result):
 
     @property
     def names(self) -> list[int]:
-        """Records have no names, but the same mixtures have the same numbers of sources."""
+        """Mixtures have no names here, so their numbers of sources serve to tell sets apart."""
         return [record.sources for record in self.records]
 
     def statistics(self, weights: np.ndarray) -> Statistics:

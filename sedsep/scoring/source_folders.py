@@ -40,7 +40,7 @@ def score_folders(references: Path, estimates: Path) -> SeparationResult:
 
 
 def _find_mixtures(folder: Path) -> dict[str, list[Path]]:
-    """Source files by the folder that holds them. Audio beside such folders is their mixtures."""
+    """The source files in each innermost folder. Audio further up is taken to be mixtures."""
     if not folder.is_dir():
         raise UserError(f"{folder}: not a folder.")
     groups = defaultdict(list)
@@ -62,10 +62,8 @@ def _find_mixtures(folder: Path) -> dict[str, list[Path]]:
 def _score(references: list[Path], estimates: list[Path]) -> MixtureScore:
     longest = max(map(audio_info, references), key=lambda info: info.duration)
     for path in estimates:
-        if (
-            abs((seconds := audio_info(path).duration) - longest.duration)
-            > LENGTH_TOLERANCE_SECONDS
-        ):
+        seconds = audio_info(path).duration
+        if abs(seconds - longest.duration) > LENGTH_TOLERANCE_SECONDS:
             raise UserError(
                 f"{path}: lasts {seconds:.2f} s, but the references in {references[0].parent}"
                 f" last {longest.duration:.2f} s. Separate the whole mixture."

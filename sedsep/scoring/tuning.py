@@ -22,7 +22,7 @@ BOX_REACHES = (2, 4, 8, 16)
 BOX_MERGE_RATIOS = (2.0, 3.0, 5.0, 8.0)
 # How far F1 is averaged across the grid, in steps of filter length and of threshold.
 BLUR = (1.0, 1.5)
-# What a setting must gain over the default, in events found.
+# How much a setting must beat the default by: its gain in F1 times the number of true events.
 MARGIN_EVENTS = 0.5
 
 
@@ -48,20 +48,20 @@ def tune_filters(reference: Reference, scores: FrameScores) -> PostProcessing:
 
 
 def tune_boxes(reference: Reference, scores: FrameScores) -> PostProcessing:
-    """Each class's threshold, and one kind of box for all."""
+    """Each class's threshold, and one setting of the boxes for all classes."""
     unfiltered = PostProcessing.untuned(len(scores.classes), 1)
-    kinds = [
+    candidates = [
         unfiltered.model_copy(update={"boxes": Boxes(reach=reach, merge_ratio=ratio)})
         for reach, ratio in itertools.product(BOX_REACHES, BOX_MERGE_RATIOS)
     ]
-    best = max(kinds, key=lambda each: objective(reference, scores, each))
+    best = max(candidates, key=lambda each: objective(reference, scores, each))
     return best.model_copy(update={"thresholds": _by_collar_f1(reference, scores, [best], 0)[1]})
 
 
 def _by_collar_f1(
-    reference: Reference, scores: FrameScores, kinds: Sequence[PostProcessing], default: int
+    reference: Reference, scores: FrameScores, candidates: Sequence[PostProcessing], default: int
 ) -> tuple[list[int], tuple[float, ...]]:
-    """For each class of `scores`, the best of `kinds` and its threshold.
+    """For each class of `scores`, the best of `candidates` and its threshold.
 
     With a few dozen events a class, the grid's highest F1 is largely luck. So each setting is
     judged together with its neighbours, and the default stays unless it is clearly beaten.
@@ -69,8 +69,10 @@ def _by_collar_f1(
     reference = reference.including(scores.classes)
     _, labels = reference.align(scores)
     true = reference.events.per_clip(reference.shape).sum(0)
-    grids = np.stack([_collar_f1(reference, kind.smooth(scores), true) for kind in kinds], 1)
-    start = default, THRESHOLDS.tolist().index(kinds[default].thresholds[0])
+    grids = np.stack(
+        [_collar_f1(reference, candidate.smooth(scores), true) for candidate in candidates], 1
+    )
+    start = default, THRESHOLDS.tolist().index(candidates[default].thresholds[0])
     choices = [_choose(grids[label], true[label], start) for label in labels]
     return [row for row, _ in choices], tuple(float(THRESHOLDS[column]) for _, column in choices)
 
@@ -87,11 +89,11 @@ def _collar_f1(reference: Reference, smoothed: FrameScores, true: np.ndarray) ->
 
 
 def _choose(grid: np.ndarray, events: float, default: tuple[int, int]) -> tuple[int, int]:
-    """A row and column of one class's F1, `[kind, threshold]`."""
+    """A row and column of one class's F1, `[candidate, threshold]`."""
     is_better = (grid - grid[default]) * events > MARGIN_EVENTS
-    plateau = gaussian_filter(grid, BLUR, mode="nearest")
-    is_better &= plateau > plateau[default]
+    blurred = gaussian_filter(grid, BLUR, mode="nearest")
+    is_better &= blurred > blurred[default]
     if not is_better.any():
         return default
-    row, column = np.unravel_index(np.where(is_better, plateau, -1).argmax(), grid.shape)
+    row, column = np.unravel_index(np.where(is_better, blurred, -1).argmax(), grid.shape)
     return int(row), int(column)

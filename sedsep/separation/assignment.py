@@ -30,7 +30,7 @@ def assign(costs: Tensor) -> Tensor:
 
 @cache
 def _subsets(size: int, device: torch.device) -> tuple[Tensor, Tensor]:
-    """For each `[set, column]`: the set without that column, and whether it lacked it anyway."""
+    """For each `[set, column]`: the set without that column, and whether it was already absent."""
     sets = torch.arange(2**size, device=device).unsqueeze(1)
     without = sets & ~(2 ** torch.arange(size, device=device))
     return without, without == sets

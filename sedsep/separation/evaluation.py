@@ -11,7 +11,7 @@ from sedsep.separation.slots import MAX_PERMUTED_SLOTS, ROLES, Group, Slots
 
 BY_ROLE = Slots([Group(takes=(role,)) for role in ROLES], classes=())
 BY_STEM = Slots([Group(takes=ROLES, by="stem", slots=MAX_PERMUTED_SLOTS)], classes=())
-"""Keeps every stem a reference of its own, even where a separator has too few slots."""
+"""Makes each stem a separate reference, even if the separator has fewer slots than that."""
 
 
 def score_sources(clips: Iterable[tuple[np.ndarray, np.ndarray]]) -> Result:

@@ -9,15 +9,15 @@ from sedsep.separation.assignment import assign
 
 EPSILON = 1e-8
 ACTIVE_THRESHOLD = 1e-3
-"""No reward for an error more than 30 dB below the reference..."""
+"""The loss of an active slot levels off once its error is 30 dB below the reference."""
 INACTIVE_THRESHOLD = 1e-2
-"""...nor for an unused slot more than 20 dB below the mixture."""
+"""The loss of an unused slot levels off once its output is 20 dB below the mixture."""
 
 
 def variable_source_loss(
     references: Tensor, estimates: Tensor, permuted: Sequence[range]
 ) -> tuple[Tensor, Tensor]:
-    """The active and the inactive references' parts of the mean loss, in decibels.
+    """The mean loss in decibels, as two terms: that of the active and of the silent references.
 
     Both inputs are `[batch, slot, sample]`. Slots are matched within each range of `permuted`.
     """
@@ -40,7 +40,7 @@ def _pairwise_errors(references: Tensor, estimates: Tensor, energies: Tensor) ->
 
 
 def _match(errors: Tensor, permuted: Sequence[range]) -> Tensor:
-    """Each reference's estimate, chosen by the unthresholded loss."""
+    """The best permutation: the index of each reference's estimate, by the unthresholded loss."""
     costs = torch.log10(errors + EPSILON)
     order = torch.arange(errors.size(1), device=errors.device).repeat(len(errors), 1)
     for span in permuted:

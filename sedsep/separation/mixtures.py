@@ -31,18 +31,22 @@ class Stems:
 
 
 class Mixtures:
-    """The clips of some sets, as `rows` and `places`: `[clip, stem]`, padded with `ABSENT`."""
+    """The clips of some sets.
+
+    `rows` gives each stem's row in the stores, and `target_slots` the slot that it belongs in. Both
+    are `[clip, stem]`, padded with `ABSENT`.
+    """
 
     def __init__(self, sets: Sequence[Stems], slots: Slots, device: torch.device) -> None:
         self.slots = slots
         self.waveforms = Rows([stems.store for stems in sets], device)
-        rows, places, first = [], [], 0
+        rows, target_slots, first = [], [], 0
         for stems in sets:
             rows += [[first + row for row in clip] for clip in stems.by_clip("row")]
             for roles, labels in zip(stems.by_clip("role"), stems.by_clip("label"), strict=True):
-                places.append(slots.place(zip(roles, labels, strict=True)))
+                target_slots.append(slots.place(zip(roles, labels, strict=True)))
             first += len(stems.store)
-        self.rows, self.places = _padded(rows), _padded(places)
+        self.rows, self.target_slots = _padded(rows), _padded(target_slots)
         self._columns = [column[column != ABSENT] for column in self.rows.T]
 
     def __len__(self) -> int:
@@ -59,14 +63,16 @@ class Mixtures:
 
     def gather(self, clips: np.ndarray, stems: Tensor) -> Tensor:
         """Sum `[stem, sample]`, the stems of `clips` in order, into `[clip, slot, sample]`."""
-        places = self.places[clips]
-        targets = (places + self.slots.count * np.arange(len(clips))[:, None])[places != ABSENT]
+        target_slots = self.target_slots[clips]
+        targets = (target_slots + self.slots.count * np.arange(len(clips))[:, None])[
+            target_slots != ABSENT
+        ]
         slots = stems.new_zeros(len(clips) * self.slots.count, stems.size(1))
         slots.index_add_(0, to_device(targets, stems.device), stems)
         return slots.unflatten(0, (len(clips), -1))
 
     def stems(self, clips: np.ndarray, remix: np.random.Generator | None) -> Tensor:
-        """The stems of `clips`; to remix, each is swapped for its counterpart in another clip."""
+        """The stems of `clips`. With `remix`, the n-th stem is that of a random clip instead."""
         rows = self.rows[clips]
         if remix is None:
             return self.waveforms[rows[rows != ABSENT]]

@@ -14,14 +14,15 @@ MAX_PERMUTED_SLOTS = 12
 
 
 class Group(Config):
-    """Neighbouring slots that share the stems of some roles."""
+    """Consecutive output slots, whose targets are the stems with the roles in `takes`."""
 
     takes: tuple[StemRole, ...] = Field(min_length=1)
     by: Literal["sum", "stem", "class"] = "sum"
-    """One slot for all; `slots` of them, a stem each in any order; or one for each class."""
+    """`sum`: one slot for their sum. `stem`: `slots` slots, a stem each in any order (permutation-
+    invariant training). `class`: a slot for each class."""
     slots: int = Field(default=1, ge=1, le=MAX_PERMUTED_SLOTS)
     kept: bool = False
-    """Whether the detector listens to these slots."""
+    """Whether these slots are passed to the detector."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> "Group":

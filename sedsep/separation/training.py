@@ -33,15 +33,17 @@ class SeparatorTraining(Task):
         self.separator, self.config = separator, separator.config
         self.sample_rate, self.seed = sample_rate, seed
         self.mixtures = Mixtures(train, separator.slots, device)
-        self.held_out = Mixtures(validation, separator.slots, device) if validation else None
+        self.validation_mixtures = (
+            Mixtures(validation, separator.slots, device) if validation else None
+        )
         self.all_clips = np.arange(len(self.mixtures))
         several = np.flatnonzero(self.mixtures.stem_counts > 1)
-        self.early_clips = several if len(several) else self.all_clips
+        self.multi_source_clips = several if len(several) else self.all_clips
         self.steps_per_epoch = self._sampler(self.all_clips).steps_per_pass
 
     def forward(self, step: int, progress: float) -> dict[str, Tensor]:
         start = self.config.loss.inactive_from
-        clips = self.all_clips if progress >= start else self.early_clips
+        clips = self.all_clips if progress >= start else self.multi_source_clips
         references = self._references(clips[self._sampler(clips).batch(step)], step)
         estimates = self.separator(references.sum(1))
         active, inactive = variable_source_loss(
@@ -51,16 +53,16 @@ class SeparatorTraining(Task):
         return {"active": active, "inactive": weight * inactive}
 
     def validate(self) -> dict[str, float]:
-        if self.held_out is None:
+        if self.validation_mixtures is None:
             return {"score": 0.0}
         scores: list[MixtureScore] = []
-        for clips in distributed.own_batches(len(self.held_out), VALIDATION_BATCH):
-            references = self.held_out.references(clips)
+        for clips in distributed.own_batches(len(self.validation_mixtures), VALIDATION_BATCH):
+            references = self.validation_mixtures.references(clips)
             estimates = self.separator(references.sum(1))
             scores += map(score_mixture, references.cpu().numpy(), estimates.cpu().numpy())
         metrics = SeparationResult(chain.from_iterable(distributed.gather(scores))).metrics
         found = {key: metrics[key] for key in ("msi", "single_source_si_snr") if key in metrics}
-        # Doing nothing already gives a perfect 1S, so it only breaks near ties.
+        # Copying the input gives a perfect single-source SI-SNR (1S), so that gets little weight.
         return found | {"score": found.get("msi", 0) + found.get("single_source_si_snr", 0) / 20}
 
     def result(self) -> nn.Module:
@@ -87,7 +89,7 @@ class SeparatorTraining(Task):
 
 
 def _excerpts_with_sound(stems: Tensor, length: int) -> Tensor:
-    """An excerpt of each stem, taken as a loop, with a loud moment at a random place in it."""
+    """A random excerpt of each stem that includes a loud moment, wrapping around at the end."""
     count, samples = stems.shape
     block = max(samples // 100, 1)
     loudness = stems.unfold(1, block, block).norm(dim=2)

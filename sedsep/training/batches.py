@@ -16,7 +16,7 @@ RESIDENT_BYTES_ON_CPU = 2**29
 
 
 class Sampler:
-    """Shuffled passes over `clips`. A batch follows from the step alone, so resuming is exact.
+    """Shuffled passes over `clips`. A batch depends only on the step, so resuming is exact.
 
     Ranks share a batch evenly, so their number must divide its size.
     """
@@ -29,7 +29,7 @@ class Sampler:
 
     def batch(self, step: int) -> np.ndarray:
         first = (step * distributed.world_size() + distributed.rank()) * self.own_size
-        # A pass ends with its last whole batch, or a batch that spans two could repeat a clip.
+        # Drop a pass's last partial batch: one that spanned two passes could repeat a clip.
         length = min(self.steps_per_pass * self.own_size * distributed.world_size(), self.clips)
         places = (divmod(index, length) for index in range(first, first + self.own_size))
         return np.array([_order(self.clips, (*self.seed, turn))[at] for turn, at in places])
@@ -41,7 +41,7 @@ def _order(clips: int, seed: tuple[int, ...]) -> np.ndarray:
 
 
 class Rows:
-    """Stores laid end to end: kept on the device when they fit, and otherwise streamed."""
+    """The rows of several stores: kept on the device if they fit, or else read for each batch."""
 
     def __init__(self, stores: Sequence[Store], device: torch.device) -> None:
         self.stores, self.device = stores, device

@@ -1,4 +1,4 @@
-"""All that a training run needs to go on exactly where it stopped, in one file."""
+"""Checkpoints: all that a training run needs to resume exactly, in one file."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -39,7 +39,7 @@ class TrainingState:
             index, name = key.split(".")
             weight = self.optimizer.param_groups[0]["params"][int(index)]
             if tensor.shape == weight.shape:
-                # Fused Adam takes for granted that moments are laid out as their weight is.
+                # Fused Adam assumes that moments have the same memory layout as their weight.
                 tensor = torch.empty_like(weight).copy_(tensor)
             moments.setdefault(int(index), {})[name] = tensor
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})

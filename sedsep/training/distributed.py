@@ -1,4 +1,4 @@
-"""This process's place among those that torchrun started. Alone, it is rank 0 of 1."""
+"""Distributed training under torchrun. A single process is rank 0 of 1."""
 
 import gc
 from collections.abc import Iterator
@@ -48,13 +48,13 @@ def gather(value: T) -> list[T]:
 
 
 def share_buffers(module: torch.nn.Module) -> None:
-    """Give every rank the first one's running statistics."""
+    """Broadcast rank 0's buffers, such as batch normalisation's running statistics."""
     if dist.is_initialized():
         for buffer in module.buffers():
             dist.broadcast(buffer, 0)
 
 
 def own_batches(clips: int, size: int) -> list[np.ndarray]:
-    """This rank's part of a set. The parts follow one another, so `gather` restores the order."""
+    """This rank's batches of a set. Ranks get consecutive clips, so `gather` keeps their order."""
     own = np.array_split(np.arange(clips), world_size())[rank()]
     return [own[start : start + size] for start in range(0, len(own), size)]

@@ -13,7 +13,7 @@ logger = logging.getLogger(__name__)
 
 
 class Monitor(ExitStack):
-    """Silent on every rank but the first."""
+    """Only rank 0 reports anything."""
 
     def __init__(self, folder: Path, step: int, steps: int) -> None:
         from torch.utils.tensorboard import SummaryWriter

@@ -19,7 +19,7 @@ def build_optimizer(task: nn.Module, config: TrainingConfig) -> torch.optim.Opti
 
 
 class Muon(torch.optim.AdamW):
-    """Weight matrices move along their orthogonalised momentum, and all else by AdamW.
+    """Updates weight matrices with their orthogonalised momentum, and other weights with AdamW.
 
     Unlike `torch.optim.Muon`, it takes convolution kernels, and orthogonalises matrices of one
     shape in one batch: small networks have many, and would spend their time in overhead.
@@ -33,13 +33,13 @@ class Muon(torch.optim.AdamW):
                 by_shape[weight.shape].append(weight)
         with torch.no_grad():
             for weights in by_shape.values():
-                self._move(weights, group["lr"], group["weight_decay"])
+                self._update_matrices(weights, group["lr"], group["weight_decay"])
         return super().step(closure)
 
-    def _move(self, weights: list[Tensor], rate: float, decay: float) -> None:
+    def _update_matrices(self, weights: list[Tensor], rate: float, decay: float) -> None:
         directions = []
         for weight in weights:
-            # Taking the gradient away makes AdamW pass over this weight.
+            # Taking the gradient away makes AdamW skip this weight.
             gradient, weight.grad = weight.grad, None
             assert gradient is not None
             state = self.state[weight]

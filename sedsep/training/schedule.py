@@ -13,19 +13,19 @@ Fraction = Annotated[float, Field(ge=0, le=1)]
 class TrainingConfig(Config):
     epochs: PositiveInt
     min_steps: NonNegativeInt = 0
-    """With `max_steps`, bounds what `epochs` comes to, so that one file suits any size of data."""
+    """This and `max_steps` bound the number of steps, so one file suits data of any size."""
     max_steps: PositiveInt | None = None
     validations: PositiveInt = 10
     """How many times to validate, evenly spaced. The best weights are kept."""
     patience: PositiveInt | None = None
-    """Stop once this many validations in a row have not been the best."""
+    """Early stopping: stop after this many validations without improvement."""
     optimizer: Literal["adam", "muon"] = "adam"
     learning_rate: PositiveFloat = 1e-3
     warmup: Fraction = 0.0
-    """The share of training over which the rate rises by `ramp`."""
+    """The fraction of training over which the learning rate ramps up."""
     decay: Literal["none", "linear"] = "none"
     half_life: PositiveInt | None = None
-    """Steps after which the rate has halved."""
+    """Exponential decay: the learning rate halves every this many steps."""
     weight_decay: NonNegativeFloat = 0.0
     max_gradient_norm: PositiveFloat | None = None
 
@@ -41,5 +41,5 @@ class TrainingConfig(Config):
 
 
 def ramp(progress: float, length: float) -> float:
-    """The mean teacher's rise from exp(-5) to 1 over the first `length` of training."""
+    """The mean teacher's ramp-up from exp(-5) to 1 over the first `length` of training."""
     return math.exp(-5 * (1 - progress / length) ** 2) if progress < length else 1.0

@@ -1,4 +1,4 @@
-"""What the training loop asks of the thing that it trains."""
+"""The interface between the training loop and a model with its data and loss."""
 
 from abc import ABC, abstractmethod
 
@@ -12,16 +12,16 @@ class Task(nn.Module, ABC):
     def forward(self, step: int, progress: float) -> dict[str, Tensor]:
         """The terms that sum to the loss on this step's batch. `progress` runs from 0 to 1.
 
-        Nothing here may read a value back from the device.
+        Do not read values back from the device here: that would make each step wait for the GPU.
         """
 
     def after_step(self, step: int) -> None:
-        """Called once the optimiser has moved the weights."""
+        """Called once the optimiser has updated the weights."""
 
     @abstractmethod
     def validate(self) -> dict[str, float]:
-        """Scores on held-out clips, equal on every rank. The highest `score` wins."""
+        """Scores on held-out clips, equal on every rank. The highest `score` is kept."""
 
     @abstractmethod
     def result(self) -> nn.Module:
-        """The model that `validate` scores, and that training is for."""
+        """The model that is validated, and saved when training ends."""

@@ -1,4 +1,4 @@
-"""Starting from another model's weights."""
+"""Transfer learning: initialising a model from another's weights."""
 
 import logging
 from collections.abc import Sequence
@@ -15,14 +15,16 @@ CLASS_LAYERS = ("head.classify.", "head.attend.")
 def copy_weights(
     source: nn.Module, target: nn.Module, source_classes: Sequence[str], classes: Sequence[str]
 ) -> None:
-    """Copy what fits by name and shape. A class keeps its output weights if both models have it."""
-    known, copied = source.state_dict(), 0
+    """Copy the tensors whose name and shape match, and the output weights of shared classes."""
+    source_weights, copied = source.state_dict(), 0
     shared = [name for name in classes if name in source_classes]
     weights = target.state_dict()
     for name, weight in weights.items():
         # Middle integration holds the plain detector's encoder one level down.
-        old = known.get(name, known.get(name.replace("encoder.shared.", "encoder.")))
-        if old is None:
+        old = source_weights.get(
+            name, source_weights.get(name.replace("encoder.shared.", "encoder."))
+        )
+        if old is None or old.shape[1:] != weight.shape[1:]:
             continue
         if any(layer in name for layer in CLASS_LAYERS):
             for label in shared:
@@ -32,4 +34,4 @@ def copy_weights(
             copied += 1
     has_classes = any(CLASS_LAYERS[0] in name for name in weights)
     classes_too = f" and {len(shared)} classes" if has_classes else ""
-    logger.info("Took over %d of %d tensors%s", copied, len(weights), classes_too)
+    logger.info("Copied %d of %d tensors%s", copied, len(weights), classes_too)

@@ -1,4 +1,4 @@
-"""A residual CNN that shrinks by striding, so that little of its time goes to moving memory."""
+"""A residual CNN that downsamples by striding, which moves less memory than pooling does."""
 
 from torch import Tensor, nn
 

@@ -88,25 +88,25 @@ class ScaledDense(nn.Linear):
         self.scale = nn.Parameter(torch.tensor(scale))
         if bias:
             nn.init.zeros_(self.bias)
-        self._kept: tuple[object, Tensor] | None = None
+        self._cached: tuple[object, Tensor] | None = None
 
     def forward(self, hidden: Tensor) -> Tensor:
-        # The weights are far smaller than the activations, so they take the scale.
+        # The weights are far smaller than the activations, so it is cheaper to scale them.
         bias = None if self.bias is None else self.bias * self.scale
         return F.linear(hidden, self._scaled_weight(), bias)
 
     def _scaled_weight(self) -> Tensor:
-        """Inference keeps it, since scaling and casting it take a fifth of a lone clip's time."""
-        # A weight that was itself made in inference mode does not say when it changes.
+        """Cached in inference, where scaling and casting would take a fifth of one clip's time."""
+        # A weight that was itself made in inference mode has no version counter to show changes.
         if not torch.is_inference_mode_enabled() or self.weight.is_inference():
             return self.weight * self.scale
         device = self.weight.device.type
         is_cast = torch.is_autocast_enabled(device)
         dtype = torch.get_autocast_dtype(device) if is_cast else self.weight.dtype
         state = dtype, self.weight.data_ptr(), self.weight._version, self.scale._version
-        if self._kept is None or self._kept[0] != state:
-            self._kept = state, (self.weight * self.scale).to(dtype)
-        return self._kept[1]
+        if self._cached is None or self._cached[0] != state:
+            self._cached = state, (self.weight * self.scale).to(dtype)
+        return self._cached[1]
 
 
 class PReLU(nn.Module):
@@ -169,8 +169,8 @@ class Depthwise(nn.Module):
         # Folding time into rows of `dilation` frames makes the taps neighbours. Dilated depthwise
         # kernels have no fast backward pass.
         frames, batch, channels = hidden.shape
-        if spare := -frames % self.dilation:
-            hidden = torch.cat([hidden, hidden.new_zeros(spare, batch, channels)])
+        if padding_frames := -frames % self.dilation:
+            hidden = torch.cat([hidden, hidden.new_zeros(padding_frames, batch, channels)])
         image = hidden.view(1, -1, self.dilation * batch, channels).permute(0, 3, 1, 2)
         image = F.conv2d(image, self.weight, self.bias, padding=(1, 0), groups=channels)
         return image.permute(0, 2, 3, 1).reshape(-1, batch, channels)[:frames]

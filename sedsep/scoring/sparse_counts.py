@@ -1,4 +1,4 @@
-"""A sparse matrix of counts that needs SciPy, which is slow to import, only for the bootstrap."""
+"""A sparse matrix of counts. SciPy is slow to import, so only the bootstrap uses it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +8,7 @@ import numpy as np
 
 
 @dataclass(frozen=True)
-class Tally:
+class SparseCounts:
     """Entry `i` adds `amounts[i]` to the cell `[rows[i], columns[i]]`."""
 
     rows: np.ndarray
