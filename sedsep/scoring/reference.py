@@ -23,7 +23,8 @@ class Reference:
     """Every clip in `durations` is scored, with or without events. Unlabelled rows are ignored.
 
     `classes` sets the order of the classes; labels that it lacks follow in alphabetical order.
-    A *track* is one class in one clip that has events of it.
+    `as_written` are the events as given, `events` have overlaps merged, and `lasting` are those of
+    them that are longer than zero. A *track* is the events of one class in one clip.
     """
 
     def __init__(

@@ -45,13 +45,16 @@ class Trainer:
             logger.info("Resuming at step %d of %d", self.state.step, self.steps)
         self._compute_losses: nn.Module = task
         if distributed.world_size() > 1:
-            # It objects to the strides of dimensions of size 1, which mean nothing.
+            # DDP warns about the strides of dimensions of size 1, which do not matter.
             warnings.filterwarnings("ignore", "Grad strides do not match")
             self._compute_losses = DistributedDataParallel(task)
         self._recent_losses: dict[str, list[Tensor]] = defaultdict(list)
 
     def run(self, should_stop: Callable[[], bool] = lambda: False) -> bool:
-        """Leave the best weights in `task.result()`; or save, and return False if told to stop."""
+        """Train to the end, load the best weights into `task.result()`, and return True.
+
+        If `should_stop` says so, save a checkpoint and return False instead.
+        """
         validations = set(np.linspace(0, self.steps, self.config.validations + 1).astype(int))
         saved_at = time.monotonic()
         with Monitor(self.folder, self.state.step, self.steps) as monitor:
