@@ -72,11 +72,11 @@ def check_spelling(classes: Iterable[str], findings: Findings) -> None:
 def check_splits(sets: Sequence[DataSet], findings: Findings) -> None:
     """No audio lies on two sides, and each side has each class."""
     used = [each for each in sets if each.info.uses and len(each.clips)]
-    if len({_side(each) for each in used}) > 1:
+    if len({split_of(each) for each in used}) > 1:
         _check_leaks(used, findings)
     classes = set(class_names(used))
     for side in SIDES:
-        labelled = [s for s in used if _side(s) == side and s.info.kind in ("strong", "weak")]
+        labelled = [s for s in used if split_of(s) == side and s.info.kind in ("strong", "weak")]
         if labelled and (absent := sorted(classes - set(class_names(labelled)))):
             effect = "learnt" if side == "train" else "scored there"
             findings.warnings.append(
@@ -108,7 +108,7 @@ def _labels(data_set: DataSet) -> pd.DataFrame:
     return next(tables, pd.DataFrame(columns=["filename", "event_label"]))
 
 
-def _side(data_set: DataSet) -> str:
+def split_of(data_set: DataSet) -> str:
     uses = set(data_set.info.uses)
     return "train" if "train" in uses else "test" if uses == {"test"} else "validation"
 
@@ -119,7 +119,7 @@ def _spans(data_set: DataSet) -> pd.DataFrame:
     if data_set.stems is not None:
         spans = pd.concat([spans, spans.drop(columns="path").merge(data_set.stems, on="filename")])
     spans = spans[spans["path"] != ""]
-    return spans.assign(end=spans["start"] + spans["duration"], side=_side(data_set))
+    return spans.assign(end=spans["start"] + spans["duration"], side=split_of(data_set))
 
 
 def _check_audio(data_set: DataSet, findings: Findings) -> None:

@@ -1,5 +1,6 @@
 """Checking a recipe's data, before stage 1 or after it."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -18,7 +19,9 @@ from sedsep.recipe.config import RecipeConfig
 from sedsep.recipe.corpus import chosen_corpus, corpus_provider
 from sedsep.recipe.options import Options
 from sedsep.recipe.run import Run
+from sedsep.recipe.split_history import read_history
 from sedsep.soundscapes.soundbank import SPLITS
+from sedsep.splits.record import SplitHistory
 
 
 def check_folder(folder: Path, findings: Findings) -> str:
@@ -51,14 +54,15 @@ def check_folder(folder: Path, findings: Findings) -> str:
     return summary(sets)
 
 
-def read_corpus(run: Run, findings: Findings) -> Contents:
+def read_corpus(run: Run, findings: Findings, history: SplitHistory | None = None) -> Contents:
     """What the run's corpus holds, before any of it is written to `data/`."""
     from sedsep.recipe.variants import read_variants  # torch is slow to import
 
     origin, soundbank = chosen_corpus(run)
     detectors = [each.detector for each in read_variants(run, origin == "full") if each.detector]
     frame = max((each.frame_seconds(run.recipe.sample_rate) for each in detectors), default=0.0)
-    return corpus_provider(run, origin, soundbank).prepare(frame, findings)
+    provider = corpus_provider(run, origin, soundbank)
+    return replace(provider, history=history or read_history(run, origin)).prepare(frame, findings)
 
 
 def check_soundbank(sounds: pd.DataFrame, findings: Findings) -> str:

@@ -138,7 +138,9 @@ def _shape(
 
 
 def _copy_template(folder: Path) -> None:
-    unwanted = shutil.ignore_patterns("__pycache__", "data", "downloads", "dump", "exp")
+    unwanted = shutil.ignore_patterns(
+        "__pycache__", "data", "downloads", "dump", "exp", "split_record.tsv"
+    )
     shutil.copytree(TEMPLATE, folder, ignore=unwanted, copy_function=shutil.copyfile)
     for script in [folder / "run.sh", *folder.glob("utils/*.py")]:
         script.chmod(script.stat().st_mode | 0o111)

@@ -15,6 +15,7 @@ from sedsep.files import digest
 from sedsep.recipe.checking import check_soundbank, read_corpus
 from sedsep.recipe.corpus import chosen_corpus, mini_corpus
 from sedsep.recipe.run import Run
+from sedsep.recipe.split_history import read_history, write_history
 from sedsep.work.dispatch import locked
 
 logger = logging.getLogger(__name__)
@@ -25,7 +26,8 @@ def prepare(run: Run) -> None:
     if origin == "mini":
         mini_corpus(run).require()
     findings = Findings()
-    read = read_corpus(run, findings)
+    history = read_history(run, origin)
+    read = read_corpus(run, findings, history)
     if read.sounds is not None:
         _tell(check_soundbank(read.sounds, findings), findings)
         contents = save_soundbank(read.sounds, run.data)[1]
@@ -35,6 +37,7 @@ def prepare(run: Run) -> None:
         _tell(summary(read.sets), findings)
     sample_rate, seconds = read.clip_format or (run.recipe.sample_rate, run.recipe.clip_seconds)
     with locked(run.data):
+        write_history(run, origin, history)
         corpus = Corpus(
             name=read.name,
             origin=origin,
