@@ -29,6 +29,7 @@ setup(
         "numba>=0.61",
         "numpy>=2",
         "pandas>=2.2",
+        "platformdirs>=4",
         "pydantic>=2.8",
         "pyyaml>=6",
         "requests>=2.32",
@@ -37,6 +38,7 @@ setup(
         "soundfile>=0.13",
         "soxr>=0.5",
         "tensorboard>=2.18",
+        "tflite>=2.18",
         "torch>=2.11",
         "tqdm>=4.66",
     ],
@@ -47,6 +49,7 @@ setup(
         "pretrained": ["transformers>=5"],
         "scaper": ["scaper>=1.6.5"],
         "test": [
+            "ai-edge-litert",
             "hypothesis",
             "librosa>=0.11",
             "mypy",

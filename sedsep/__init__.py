@@ -20,8 +20,12 @@ def load(
     path: str | PathLike[str],
     device: "torch.device | str | None" = None,
     trust: str | PathLike[str] | Iterable[str | PathLike[str]] = (),
+    classes: str | Iterable[str] = (),
 ) -> "Model":
     """Read a model file. By default the model runs on a GPU where there is one.
+
+    The name "yamnet" gives Google's model of 521 everyday sounds, which is downloaded once.
+    With `classes`, the model reports only those.
 
     If the model has a network from outside sedsep, name its code in `trust`: a file such as
     "local/conformer.py", a module such as "mypackage.conformer", or a list of them.
@@ -36,7 +40,7 @@ def load(
 
     for module in [trust] if isinstance(trust, str | PathLike) else trust:
         external.trust(module)
-    return Model(path, device)
+    return Model(path, device, classes)
 
 
 def __getattr__(name: str) -> Any:

@@ -10,6 +10,15 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_downloaded_models(tmp_path_factory):
+    """No test, nor a command that it starts, finds the user's models or downloads one."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SEDSEP_MODELS", str(tmp_path_factory.mktemp("no models")))
+        patch.setenv("SEDSEP_OFFLINE", "1")
+        yield
+
+
 @pytest.fixture(scope="session")
 def repository():
     return Path(__file__).parents[1]
@@ -22,6 +31,13 @@ def shared_data(repository):
     if not folder.is_dir():
         pytest.skip("needs the public data in ../shared/data")
     return folder
+
+
+@pytest.fixture
+def yamnet_path(shared_data, monkeypatch):
+    """Google's file, as if it had been placed in the folder of models by hand."""
+    monkeypatch.setenv("SEDSEP_MODELS", str(shared_data / "yamnet"))
+    return shared_data / "yamnet/yamnet_audio_classifier_with_metadata.tflite"
 
 
 @pytest.fixture(scope="session")

@@ -24,8 +24,10 @@ logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_input_arguments(parser)
+    add_input_arguments(parser, other_models=", or `yamnet` for 521 everyday sounds")
     add = parser.add_argument
+    purpose = "report only this class; repeat it for several"
+    add("--class", dest="classes", action="append", default=[], metavar="NAME", help=purpose)
     purpose = "default: standard output. For Audacity or Raven tables of several files, a folder"
     add("--output", type=Path, metavar="FILE", help=purpose)
     add("--format", choices=FORMATS, help="default: by FILE's ending, or else tsv")
@@ -37,7 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(options: argparse.Namespace) -> int:
     paths = find_inputs(options.audio)
     _check_outputs(options, paths)
-    model = load_model(options.model)
+    model = load_model(options.model, options.classes)
     model.require("detector")
     from sedsep.inference.resuming import Journal
 

@@ -1,6 +1,7 @@
 """What the commands that read a model share. They import torch late, so `--help` is quick."""
 
 import argparse
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,17 +13,18 @@ if TYPE_CHECKING:
     from sedsep.inference.model import Model
 
 
-def add_input_arguments(parser: argparse.ArgumentParser) -> None:
+def add_input_arguments(parser: argparse.ArgumentParser, other_models: str = "") -> None:
     add = parser.add_argument
-    add("model", type=Path, metavar="MODEL", help="a model file, from a recipe's exp/models/")
+    purpose = f"a model file, from a recipe's exp/models/{other_models}"
+    add("model", type=Path, metavar="MODEL", help=purpose)
     add("audio", type=Path, nargs="+", metavar="AUDIO", help="audio files, or folders of them")
     add("--channel", type=int, metavar="N", help="use this one, counted from 1, not their mean")
     add_trust_argument(parser)
 
 
-def load_model(path: Path) -> "Model":
+def load_model(path: Path, classes: Iterable[str] = ()) -> "Model":
     with quick_imports():
         from sedsep.training.devices import keep_freed_memory
 
         keep_freed_memory()
-        return sedsep.load(path)
+        return sedsep.load(path, classes=classes)

@@ -21,6 +21,7 @@ from sedsep.progress import progress
 logger = logging.getLogger(__name__)
 
 BLOCK = 1 << 20
+SLOW_TO_CHECK_BYTES = 100_000_000
 Member = tuple[str, int, IO[bytes]]  # A regular file's name, size in bytes and contents.
 
 
@@ -43,7 +44,8 @@ def verify(archive: Path, checksum: str | None) -> None:
             raise DamagedArchive(f"{archive}: a web page, not an archive.")
         if checksum:
             algorithm, expected = checksum.split(":")
-            logger.info("Checking the %s of %s.", algorithm, archive.name)
+            if archive.stat().st_size > SLOW_TO_CHECK_BYTES:
+                logger.info("Checking the %s of %s.", algorithm, archive.name)
             file.seek(0)
             if (found := hashlib.file_digest(file, algorithm).hexdigest()) != expected:
                 raise DamagedArchive(

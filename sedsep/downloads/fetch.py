@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Sequence
 from http import HTTPStatus
 from pathlib import Path
 
@@ -26,14 +27,18 @@ _TEMPORARY_ERRORS = (
 )
 
 
-def fetch(url: str, target: Path) -> None:
-    """Download to `target`, resuming from whatever an earlier call left in `<target>.part`."""
+def fetch(url: str, target: Path, retry_seconds: Sequence[float] = ()) -> None:
+    """Download to `target`, resuming from whatever an earlier call left in `<target>.part`.
+
+    `retry_seconds` replaces the usual waits between attempts.
+    """
+    retry_seconds = retry_seconds or RETRY_SECONDS
     partial = target.with_name(f"{target.name}.part")
     partial.touch()
-    furthest, waits = partial.stat().st_size, iter(RETRY_SECONDS)
+    furthest, waits = partial.stat().st_size, iter(retry_seconds)
     while cause := _attempt(url, partial):
         if (size := partial.stat().st_size) > furthest:
-            furthest, waits = size, iter(RETRY_SECONDS)
+            furthest, waits = size, iter(retry_seconds)
         if (wait := next(waits, None)) is None:
             raise UserError(f"{url}: {cause}. Run again to go on from byte {size:,}.")
         logger.warning("%s: %s. Trying again in %d s.", url, cause, wait)

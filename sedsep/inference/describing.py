@@ -6,6 +6,7 @@ from typing import Any
 from sedsep.config import load_config, read_yaml, validate
 from sedsep.detection.config import DetectorConfig
 from sedsep.errors import UserError
+from sedsep.inference.model import Model
 from sedsep.inference.pipeline import Description, Pipeline
 from sedsep.separation.config import SeparatorConfig
 
@@ -16,7 +17,7 @@ def describe(path: Path) -> dict[str, Any]:
     if path.suffix.lower() in (".yaml", ".yml"):
         description, origins = _configured(path)
         return _facts(Pipeline(description)) | {"taken_from": origins}
-    pipeline = Pipeline.load(path)
+    pipeline = Model(path, "cpu").pipeline
     description, facts = pipeline.description, _facts(pipeline)
     if pipeline.detector:
         for key, values in pipeline.postprocessing.model_dump(exclude_none=True).items():
@@ -34,7 +35,7 @@ def _facts(pipeline: Pipeline) -> dict[str, Any]:
         for name, network in pipeline.named_children()
     }
     facts = {
-        "kind": ("fused" if separator else "detector") if detector else "separator",
+        "kind": ("fused" if separator else "detector") if pipeline.detects else "separator",
         "parameters": sum(networks.values()),
         **{f"{name}_parameters": count for name, count in networks.items() if len(networks) > 1},
         "classes": list(description.classes),
@@ -44,7 +45,7 @@ def _facts(pipeline: Pipeline) -> dict[str, Any]:
         "head": detector and detector.config.head.type,
         "members": detector and detector.config.members,
         "pretrained": detector and detector.config.pretrained and detector.config.pretrained.model,
-        "frame_seconds": detector and detector.frame_seconds,
+        "frame_seconds": pipeline.frame_seconds if pipeline.detects else None,
         "network": separator and separator.config.network.type,
         "sources": separator and separator.slots.count,
         "integration": description.integration,

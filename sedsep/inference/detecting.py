@@ -36,10 +36,9 @@ def score_recordings(
 
 def embed_recording(pipeline: Pipeline, recording: Recording) -> np.ndarray:
     """`[frame, width]`, for the frames that the recording's `FrameScores` have."""
-    assert pipeline.detector is not None
     for windows in Windowing(pipeline).run([recording], pipeline.embeddings, "Embedding"):
         values, seconds = _joined(windows, recording.sample_rate)
-    onsets = np.arange(values.shape[1]) * pipeline.detector.frame_seconds
+    onsets = np.arange(values.shape[1]) * pipeline.frame_seconds
     return values.T[onsets.round(DECIMALS) < round(seconds, DECIMALS)]
 
 
@@ -51,12 +50,11 @@ def _joined(windows: Iterable[tuple[Window, np.ndarray]], sample_rate: int) -> S
 
 
 def as_frame_scores(pipeline: Pipeline, recordings: Mapping[str, Scored]) -> FrameScores:
-    assert pipeline.detector is not None
     return FrameScores(
         list(recordings),
         [scored.scores.T for scored in recordings.values()],
-        pipeline.description.classes,
-        pipeline.detector.frame_seconds,
+        pipeline.classes,
+        pipeline.frame_seconds,
         [round(scored.seconds, DECIMALS) for scored in recordings.values()],
     )
 

@@ -11,6 +11,8 @@ import torch
 
 from sedsep.audio.recording import AudioFile, Recording, Waveform
 from sedsep.errors import UserError
+from sedsep.features import yamnet_file
+from sedsep.inference.audioset import AudioSetPipeline
 from sedsep.inference.detecting import (
     Scored,
     as_frame_scores,
@@ -34,14 +36,27 @@ class Model:
     Channels are averaged, unless `channel`, which counts from 1, chooses one.
     """
 
-    def __init__(self, path: File, device: torch.device | str | None = None) -> None:
-        self.path = Path(path)
-        self.pipeline = Pipeline.load(self.path, open_device(device))
-        self.classes = list(self.pipeline.description.classes)
+    def __init__(
+        self,
+        path: File,
+        device: torch.device | str | None = None,
+        classes: str | Iterable[str] = (),
+    ) -> None:
+        self.path, device = Path(path), open_device(device)
+        self.pipeline: Pipeline
+        if str(path) == yamnet_file.NAME and not self.path.is_file():
+            self.path = yamnet_file.obtain()
+            self.pipeline = AudioSetPipeline(self.path).to(device)
+        else:
+            self.pipeline = Pipeline.load(self.path, device)
+        if names := [classes] if isinstance(classes, str) else list(classes):
+            self.pipeline.keep_classes(names)
+        self.classes = self.pipeline.classes
         self.sample_rate = self.pipeline.description.sample_rate
 
     def __repr__(self) -> str:
-        return f"sedsep.load({str(self.path)!r})"
+        is_yamnet = isinstance(self.pipeline, AudioSetPipeline)
+        return f"sedsep.load({yamnet_file.NAME if is_yamnet else str(self.path)!r})"
 
     def detect(
         self, audio: Audio, sample_rate: int | None = None, channel: int | None = None
@@ -127,7 +142,7 @@ class Model:
         return sources, separation.events()
 
     def require(self, network: Literal["detector", "separator"]) -> None:
-        if getattr(self.pipeline, network) is None:
+        if not (self.pipeline.detects if network == "detector" else self.pipeline.separator):
             raise UserError(
                 f"{self.path}: holds no {network}. Use {network}.safetensors or fused.safetensors."
             )

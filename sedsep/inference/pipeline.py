@@ -1,5 +1,7 @@
 """The networks of a model, run on batches of clips. Stages, commands and Python all come here."""
 
+import difflib
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,7 @@ from sedsep.fusion import POOLING, Integration
 from sedsep.fusion.fine_tuning import one_by_one
 from sedsep.fusion.integration import build_detector
 from sedsep.fusion.late import LateFusion
+from sedsep.labels.cells import clean_label
 from sedsep.scoring.postprocessing import PostProcessing
 from sedsep.separation.config import SeparatorConfig
 from sedsep.separation.separator import Separator
@@ -23,6 +26,8 @@ from sedsep.training.devices import mixed_precision
 from sedsep.training.tensor_file import read_tensors, write_tensors
 
 FORMAT_VERSION = 2
+OVERLAP = 0.2
+"""The share of a clip that the next clip of a long recording repeats."""
 
 
 class Description(Config):
@@ -67,6 +72,11 @@ class Pipeline(nn.Module):
         super().__init__()
         self.description, classes = description, description.classes
         self.postprocessing = description.postprocessing or PostProcessing.untuned(len(classes))
+        self.class_indices = list(range(len(classes)))
+        """The classes that are reported, as positions in `description.classes`."""
+        self.detects = description.detector is not None
+        self.frame_samples = description.detector.frame_samples if description.detector else 1
+        self.hop_frames = max(1, int((1 - OVERLAP) * description.clip_samples / self.frame_samples))
         self.separator: Separator | None = None
         self.detector: Detector | None = None
         self.pretrained = (
@@ -84,6 +94,20 @@ class Pipeline(nn.Module):
                 sources,
                 self.pretrained.width if self.pretrained else 0,
             )
+
+    @property
+    def classes(self) -> list[str]:
+        return [self.description.classes[index] for index in self.class_indices]
+
+    @property
+    def frame_seconds(self) -> float:
+        return self.frame_samples / self.description.sample_rate
+
+    def keep_classes(self, names: Iterable[str]) -> None:
+        """Report only these classes, in the model's order."""
+        kept = sorted({_find_class(name, self.classes) for name in names})
+        self.class_indices = [self.class_indices[index] for index in kept]
+        self.postprocessing = self.postprocessing.of_classes(kept)
 
     def save(self, path: Path) -> None:
         description = self.description.model_dump(mode="json")
@@ -164,4 +188,20 @@ class Pipeline(nn.Module):
         if self.description.scores_each_signal:
             inputs = list(map(one_by_one, inputs))
         with mixed_precision(features.device):
-            return self.detector(*inputs).frames.unflatten(0, (len(features), -1)).cpu().numpy()
+            scores = self.detector(*inputs).frames.unflatten(0, (len(features), -1))
+        return scores.cpu().numpy().take(self.class_indices, axis=-1)
+
+
+def _find_class(name: str, classes: list[str]) -> int:
+    """The position of `name`, in any letter case if that leaves no doubt."""
+    typed, folded = clean_label(name).casefold(), [each.casefold() for each in classes]
+    if name in classes:
+        return classes.index(name)
+    if folded.count(typed) == 1:
+        return folded.index(typed)
+    close = [each for each in folded if typed in each] or difflib.get_close_matches(typed, folded)
+    similar = [each for each in classes if each.casefold() in close]
+    advice = "`sedsep info MODEL` lists its classes."
+    if similar:
+        advice = f"Did you mean {' or '.join(map(repr, similar[:6]))}?"
+    raise UserError(f"The model has no class {name!r}. {advice}")

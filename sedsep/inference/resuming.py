@@ -24,7 +24,7 @@ class Fingerprints:
         with model.path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
         self._facts = {
-            name: [digest, audio.channel, _state(audio.path)]
+            name: [digest, model.pipeline.class_indices, audio.channel, _state(audio.path)]
             for name, audio in inputs.files.items()
         }
 

@@ -20,7 +20,6 @@ from sedsep.training.devices import to_device
 
 T = TypeVar("T")
 
-OVERLAP = 0.2
 # In samples at the model's rate. A CPU is quickest on what stays in its cache.
 CPU_BATCH = 640_000
 GPU_BATCH = 5_120_000
@@ -49,10 +48,9 @@ _Item = tuple[int, Window | UserError | OSError]
 
 class Windowing:
     def __init__(self, pipeline: Pipeline) -> None:
-        description, detector = pipeline.description, pipeline.description.detector
+        description = pipeline.description
         self.sample_rate, self.clip_samples = description.sample_rate, description.clip_samples
-        self.frame_samples = detector.frame_samples if detector else 1
-        self.hop_frames = max(1, int((1 - OVERLAP) * self.clip_samples / self.frame_samples))
+        self.frame_samples, self.hop_frames = pipeline.frame_samples, pipeline.hop_frames
         self.device = next(pipeline.parameters()).device
         budget = CPU_BATCH if self.device.type == "cpu" else GPU_BATCH
         self.batch_size = max(1, budget // self.clip_samples)

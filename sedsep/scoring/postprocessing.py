@@ -1,6 +1,6 @@
 """From frame scores to events: a median filter or boxes, then a threshold for each class."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 import numpy as np
@@ -36,6 +36,12 @@ class PostProcessing(Config):
     def untuned(cls, classes: int, median_frames: int = 7) -> Self:
         """The papers' post-processing: a threshold of 0.5 and one median filter for all classes."""
         return cls(thresholds=(0.5,) * classes, median_frames=(median_frames,) * classes)
+
+    def of_classes(self, indices: Sequence[int]) -> Self:
+        """The settings of only these classes."""
+        thresholds = tuple(self.thresholds[index] for index in indices)
+        lengths = tuple(self.median_frames[index] for index in indices)
+        return self.model_copy(update={"thresholds": thresholds, "median_frames": lengths})
 
     def smooth(self, scores: FrameScores) -> FrameScores:
         """The scores that the thresholds apply to."""

@@ -1,0 +1,64 @@
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+import soxr
+
+import sedsep
+from sedsep.cli.main import main
+
+RATE = 16_000
+
+
+@pytest.fixture
+def speech(shared_data):
+    files = sorted((shared_data / "household/soundbank/train/foreground/Speech").iterdir())
+    sounds = (soundfile.read(file, dtype="float32")[0] for file in files)
+    return next(sound for sound in sounds if 1.5 < len(sound) / RATE < 3)
+
+
+def recording(sound, onsets, seconds):
+    waveform = 0.001 * np.random.default_rng(0).standard_normal(round(seconds * RATE))
+    for onset in onsets:
+        waveform[round(onset * RATE) :][: len(sound)] += 0.5 * sound / abs(sound).max()
+    return waveform
+
+
+@pytest.mark.parametrize(("rate", "gain"), [(RATE, 1), (44_100, 0.03)])
+def test_edges_are_sharper_than_the_patches_in_a_long_recording(yamnet_path, speech, rate, gain):
+    onsets = np.array([1.13, 8.9, 15.37, 21.5])  # The second crosses from one clip to the next.
+    waveform = gain * soxr.resample(recording(speech, onsets, 26), RATE, rate)
+    events = sedsep.load("yamnet", classes="speech").detect(waveform, rate)
+    assert set(events.event_label) == {"Speech"}
+    np.testing.assert_allclose(events.onset, onsets, atol=0.15)
+    np.testing.assert_allclose(events.offset, onsets + len(speech) / RATE, atol=0.2)
+
+
+def test_a_steady_sound_stays_whole(yamnet_path):
+    model, tone = sedsep.load("yamnet"), np.sin(2 * np.pi * 1000 * np.arange(23 * RATE) / RATE)
+    surest = model.detect(tone, RATE).nlargest(1, "confidence")
+    assert surest[["onset", "offset"]].to_numpy().tolist() == [[0, 23]]
+    assert list(model.detect(np.zeros(RATE), RATE).event_label) == ["Silence"]
+    assert model.embeddings(tone[:RATE], RATE).shape == (13, 1024)
+
+
+def test_the_command_needs_no_model_file(yamnet_path, speech, tmp_path, capsys):
+    soundfile.write(tmp_path / "talk.wav", recording(speech, [1], 5), RATE)
+    words = ["detect", "yamnet", str(tmp_path), "--output", str(tmp_path / "found.tsv")]
+    classes = ["--class", "Dishes, pots, and pans", "--class", "Speech"]
+    assert main([*words, *classes, "--scores", str(tmp_path / "scores")]) == 0
+    assert list(pd.read_csv(tmp_path / "found.tsv", sep="\t").event_label) == ["Speech"]
+    columns = pd.read_csv(tmp_path / "scores/talk.tsv", sep="\t").columns
+    assert list(columns) == ["onset", "offset", "Speech", "Dishes, pots, and pans"]
+    assert main([*words, "--class", "dishes"]) == 1
+    assert "Did you mean 'Dishes, pots, and pans'" in capsys.readouterr().err
+
+
+def test_any_model_reports_the_chosen_classes_by_their_own_thresholds(make_model, record):
+    settings = {"thresholds": (0.5, 0.5, 1.0), "median_frames": (1, 3, 5)}
+    path = make_model("detector", postprocessing=settings)
+    audio = record("a.wav", [(0.2, 0.6, "low"), (0.8, 1.2, "middle"), (1.4, 1.8, "high")])
+    everything = sedsep.load(path).detect(audio)
+    assert list(everything.event_label) == ["low", "middle"]
+    chosen = sedsep.load(path, classes=["high", "middle"]).detect(audio)
+    pd.testing.assert_frame_equal(chosen, everything[1:].reset_index(drop=True))
