@@ -1,4 +1,4 @@
-"""Kaldi's `wav.scp` and `segments`."""
+"""Reading the recordings that a Kaldi data directory lists in `wav.scp` and `segments`."""
 
 import math
 import re
@@ -21,7 +21,7 @@ class Segment(NamedTuple):
 
 
 def read_kaldi(scp: Path) -> list[Segment]:
-    """What the `segments` beside `scp` lists or, if there is none, each recording whole."""
+    """The segments in the file `segments` beside `scp`. Without it, each recording is one."""
     faults: list[str] = []
     paths = _read_scp(scp, faults)
     if (table := scp.with_name("segments")).is_file():
@@ -36,7 +36,7 @@ def read_kaldi(scp: Path) -> list[Segment]:
 
 
 def _entries(table: Path, faults: list[str]) -> Iterator[tuple[str, str, str]]:
-    """Each line's place, its key and the rest."""
+    """For each line: its file and number for messages, its first word, and the rest of it."""
     seen = set()
     for number, fields in read_fields(table):
         key, *rest = "\t".join(fields).split(maxsplit=1)
@@ -54,7 +54,7 @@ def _read_scp(scp: Path, faults: list[str]) -> dict[str, str]:
         path = _locate(value.strip("\"'"), scp)
         if value.endswith("|") or value.startswith("|"):
             faults.append(
-                f"{place}: {key} is a command, and sedsep never runs what a data file says. "
+                f"{place}: {key} is a command, and sedsep does not run commands from data files. "
                 "Write its output to an audio file, and give that file's path."
             )
         elif _ARCHIVE.search(value) or not (is_audio_name(path.name) or path.is_file()):

@@ -6,7 +6,7 @@ import pandas as pd
 from sedsep.labels.events import EVENT_COLUMNS
 
 SHORTEST_TAIL = 0.1
-"""A last window shorter than this share of a clip is kept only for the sake of an event."""
+"""A last window shorter than this share of a clip is kept only if it holds an event."""
 
 
 def cut_windows(
@@ -28,8 +28,8 @@ def cut_windows(
         duration=(windows["duration"] - delays).clip(upper=clip_seconds).round(9),
     )
     pieces = _cut_events(events, windows, clip_seconds, frame_seconds)
-    is_scrap = (windows["part"] > 0) & (windows["duration"] < SHORTEST_TAIL * clip_seconds)
-    return windows[~is_scrap | windows["filename"].isin(pieces["filename"])], pieces
+    is_short_tail = (windows["part"] > 0) & (windows["duration"] < SHORTEST_TAIL * clip_seconds)
+    return windows[~is_short_tail | windows["filename"].isin(pieces["filename"])], pieces
 
 
 def _repeated(table: pd.DataFrame, counts: pd.Series) -> pd.DataFrame:
@@ -53,7 +53,7 @@ def _cut_events(
     for edge in ("onset", "offset"):
         times = pieces[edge] - pieces["part"] * clip_seconds
         pieces[edge] = times.clip(0, pieces["duration"]).round(9)
-    # A sliver that a seam cuts off would be scored as an event that nothing can find.
+    # Drop pieces shorter than a frame, which no detector could find, but keep each event's longest.
     lengths = pieces["offset"] - pieces["onset"]
     is_kept = (lengths >= frame_seconds) | (
         lengths == lengths.groupby(pieces["row"]).transform("max")
