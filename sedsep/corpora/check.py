@@ -16,17 +16,20 @@ SLACK = 0.02
 SIDES = ("train", "validation", "test")
 
 
-def check_prepared(sets: Sequence[DataSet], frame_seconds: float, findings: Findings) -> None:
-    """All that can be checked once the clips are in `data/`."""
+def check_prepared(
+    sets: Sequence[DataSet], frame_seconds: float, findings: Findings, read_audio: bool = True
+) -> None:
+    """Check the sets' audio, labels and splits. Without `read_audio`, only their tables."""
     for each in sets:
-        _check_audio(each, findings)
+        if read_audio:
+            _check_audio(each, findings)
         durations = each.durations
         if unknown := sorted(set(_labels(each)["filename"]) - set(durations)):
             findings.fatal.append(f"{each.name}: clips.tsv lacks the labelled {listed(unknown)}.")
         if each.events is not None:
             check_times(each.events, durations, frame_seconds, findings)
     check_spelling(class_names(sets), findings)
-    check_splits(sets, findings)
+    check_splits(sets, findings, read_audio)
 
 
 def check_times(
@@ -69,11 +72,11 @@ def check_spelling(classes: Iterable[str], findings: Findings) -> None:
     ]
 
 
-def check_splits(sets: Sequence[DataSet], findings: Findings) -> None:
+def check_splits(sets: Sequence[DataSet], findings: Findings, read_audio: bool = True) -> None:
     """No audio lies on two sides, and each side has each class."""
     used = [each for each in sets if each.info.uses and len(each.clips)]
     if len({split_of(each) for each in used}) > 1:
-        _check_leaks(used, findings)
+        _check_leaks(used, findings, read_audio)
     classes = set(class_names(used))
     for side in SIDES:
         labelled = [s for s in used if split_of(s) == side and s.info.kind in ("strong", "weak")]
@@ -126,20 +129,24 @@ def _check_audio(data_set: DataSet, findings: Findings) -> None:
     ends = _spans(data_set).groupby("path")["end"].max()
     for path, length in measure_all(ends.index, f"Checking {data_set.name}").items():
         if isinstance(length, Fault):
-            findings.fatal.append(f"{length.detail} Restore it, or run from --stage 1.")
+            findings.fatal.append(
+                f"{length.detail} Restore it, or correct its path, and run from --stage 1."
+            )
         elif data_set.stems is None and ends[path] > length + SLACK:
             findings.fatal.append(
                 f"{path}: lasts {length:g} s, but {data_set.name} reads up to {ends[path]:g} s. "
-                "Run from --stage 1."
+                "Correct the file or its duration, and run from --stage 1."
             )
     if data_set.left_out is not None:
         findings.repaired += [f"{detail} Left out." for detail in data_set.left_out["detail"]]
 
 
-def _check_leaks(sets: Sequence[DataSet], findings: Findings) -> None:
+def _check_leaks(sets: Sequence[DataSet], findings: Findings, read_audio: bool) -> None:
     spans = pd.concat(map(_spans, sets), ignore_index=True).sort_values("start", kind="stable")
-    originals = find_originals((path,) for path in spans["path"])
-    spans["original"] = [originals[path,][0] for path in spans["path"]]
+    spans["original"] = spans["path"]
+    if read_audio:
+        originals = find_originals((path,) for path in spans["path"])
+        spans["original"] = [originals[path,][0] for path in spans["path"]]
     furthest: dict[tuple[str, str], tuple[float, str]] = {}
     for span in spans.itertuples():
         for side in SIDES:

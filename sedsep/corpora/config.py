@@ -3,8 +3,9 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeInt
+from pydantic import AfterValidator, Field, NonNegativeInt
 
+from sedsep import corpora
 from sedsep.config import Config
 from sedsep.corpora.desed.layout import Year
 from sedsep.corpora.mixed import MixedSet
@@ -13,12 +14,27 @@ from sedsep.corpora.own.config import RecordingsConfig
 SetName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 
 
+def _check_built_in(name: str) -> str:
+    packages = map(Path, corpora.__path__)
+    known = {file.parent.name for folder in packages for file in folder.glob("*/provider.py")}
+    # These take their files from other keys, or from data/.
+    known -= {"local", "own", "soundbank"}
+    if name not in known:
+        raise ValueError(f"must be one of {', '.join(sorted(known))}")
+    return name
+
+
+BuiltIn = Annotated[str, AfterValidator(_check_built_in)]
+
+
 class CorpusConfig(Config):
     tasks: tuple[Literal["detection", "separation"], ...] = Field(min_length=1)
     sample_rate: int = Field(ge=1000, le=768_000)
     clip_seconds: float = Field(ge=0.05, le=600)
     seed: NonNegativeInt = 0
     """The seed of splitting and mixing. Training has its own, `--seed`."""
+    corpus: BuiltIn | None = None
+    """A built-in corpus, by the name of its package in `sedsep.corpora`."""
     soundbank: Path | None = None
     """The default of `--soundbank`, relative to the recipe's folder."""
     soundbank_splits: Path | None = None

@@ -2,15 +2,18 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 import pandas as pd
 
 from sedsep.config import Config, validate
 from sedsep.corpora.datadir import DataSet
+from sedsep.corpora.ownership import hand_written_folders, mark_generated
+from sedsep.errors import UserError
 from sedsep.files import digest, read_json, signature, write_json, write_text
 
-Origin = Literal["mini", "full", "soundbank", "recordings"]
+Origin = str
+"""Which kind of corpus: full, recordings, or the name of a package of `sedsep.corpora`."""
 
 
 class _Record(Config):
@@ -69,8 +72,8 @@ def audio_signature(data_set: DataSet) -> str:
 
 
 def tables_digest(data_set: DataSet) -> str:
-    """Without the paths, so that a corpus or a work directory can be moved."""
-    tables = (data_set.clips, data_set.events, data_set.tags, data_set.stems)
+    """A digest of the tables without their paths, so that a corpus can be moved."""
+    tables = (data_set.clips, data_set.training_events, data_set.tags, data_set.stems)
     return digest(
         [
             None if table is None else table.drop(columns="path", errors="ignore").to_json()
@@ -80,8 +83,16 @@ def tables_digest(data_set: DataSet) -> str:
 
 
 def save_sets(sets: Iterable[DataSet], data: Path) -> dict[str, str]:
-    signatures = {}
+    """Write the sets into `data/`. Returns the signature of each one's audio."""
+    signatures, hand_written = {}, hand_written_folders(data)
     for data_set in sets:
+        if (folder := data / data_set.name) in hand_written:
+            raise UserError(
+                f"{folder}: was written or edited by hand, and this stage makes a set of that "
+                "name. Rename the folder to keep it, or delete it to have it written again."
+            )
+        mark_generated(folder, is_complete=False)
         data_set.save(data)
+        mark_generated(folder, is_complete=True)
         signatures[data_set.name] = audio_signature(data_set)
     return signatures

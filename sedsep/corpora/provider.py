@@ -48,6 +48,12 @@ class Contents:
     """Isolated sounds, from which stage 2 mixes the recipe's `mixed_sets`."""
     clip_format: tuple[int, float] | None = None
     """The sample rate and the clips' seconds, if the corpus overrules the recipe's."""
+    hand_written: list[DataSet] = field(default_factory=list)
+    """The user's sets in `data/`. Stage 1 adds them, and leaves their files as they are."""
+
+    @property
+    def all_sets(self) -> list[DataSet]:
+        return [*self.sets, *self.hand_written]
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,8 @@ class CorpusProvider(ABC):
 
     is_published: ClassVar[bool] = False
     """Whether stage 0 may download it. Its labels are used as they are, so faults only warn."""
+    checks_itself: ClassVar[bool] = False
+    """Whether `prepare` runs the checks of stage 1 itself, before it cuts its recordings."""
 
     config: "CorpusConfig"
     recipe_dir: Path

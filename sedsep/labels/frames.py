@@ -19,7 +19,10 @@ def encode(
     frame_seconds: float,
     round_offset_up: bool,
 ) -> np.ndarray:
-    """Activity `[clip, frame, class]`. Events of clips that are not in `filenames` are left out."""
+    """Activity `[clip, frame, class]`. Events of clips that are not in `filenames` are left out.
+
+    It is Boolean unless the events have a `confidence`, which is then each frame's value.
+    """
     events = events[events["filename"].isin(filenames)].dropna(subset="event_label")
     clips = pd.Index(filenames).get_indexer(events["filename"])
     labels = pd.Index(classes).get_indexer(events["event_label"])
@@ -33,7 +36,8 @@ def encode(
         events[["onset", "offset"]].to_numpy(float),
         (len(filenames), frames, len(classes)),
     )
-    return activity(clips, labels, seconds, shape, frame_seconds, round_offset_up)
+    values = events["confidence"].to_numpy(np.float32) if "confidence" in events else None
+    return activity(clips, labels, seconds, shape, frame_seconds, round_offset_up, values)
 
 
 def activity(
@@ -43,6 +47,7 @@ def activity(
     shape: tuple[int, int, int],
     frame_seconds: float,
     round_offset_up: bool,
+    values: np.ndarray | None = None,
 ) -> np.ndarray:
     """Like `encode`, with clips and labels as indices. `seconds` is `[event, 2]`."""
     positions = seconds / frame_seconds
@@ -50,9 +55,12 @@ def activity(
     is_on_boundary = np.abs(positions - positions.round()) * frame_seconds < 10.0**-DECIMALS
     onsets, offsets = np.where(is_on_boundary, positions.round(), positions).clip(0, shape[1]).T
     stops = (np.ceil(offsets) if round_offset_up else offsets).astype(int)
-    active = np.zeros(shape, bool)
-    for clip, start, stop, label in zip(clips, onsets.astype(int), stops, labels, strict=True):
-        active[clip, start:stop, label] = True
+    values = np.ones(len(seconds), bool) if values is None else values
+    active = np.zeros(shape, values.dtype)
+    spans = map(slice, onsets.astype(int), stops)
+    for clip, span, label, value in zip(clips, spans, labels, values, strict=True):
+        # Where events of one class share a frame, the highest value counts.
+        active[clip, span, label] = np.maximum(active[clip, span, label], value)
     return active
 
 

@@ -9,10 +9,12 @@ from sedsep.audio.files import find_audio
 from sedsep.config import load_config
 from sedsep.corpora.check import check_prepared, check_spelling, summary
 from sedsep.corpora.clips import Fault, measure_all
-from sedsep.corpora.datadir import COLUMNS, DataSet
+from sedsep.corpora.datadir import DataSet
 from sedsep.corpora.findings import Findings
+from sedsep.corpora.ownership import SET_MARKERS, generated_names, set_folders
 from sedsep.corpora.prepared import Corpus
 from sedsep.corpora.provider import Contents
+from sedsep.corpora.reading import read_and_check
 from sedsep.errors import UserError
 from sedsep.recipe import TEMPLATE
 from sedsep.recipe.config import RecipeConfig
@@ -30,27 +32,29 @@ def check_folder(folder: Path, findings: Findings) -> str:
     if (folder / "conf" / "recipe.yaml").is_file():
         run = Run(Options.model_validate({"recipe_dir": folder}))
         origin, soundbank = chosen_corpus(run)
-        if origin == "recordings":
-            return summary(read_corpus(run, findings).sets)
+        if origin in ("recordings", "local"):
+            return summary(read_corpus(run, findings).all_sets)
         if soundbank:
             measured = measure_all(map(str, find_audio(soundbank)), "Checking sounds").values()
             findings.repaired += [f"{f.detail} Left out." for f in measured if isinstance(f, Fault)]
             sounds = read_corpus(run, findings).sounds
             assert sounds is not None
             return check_soundbank(sounds, findings)
-    patterns = "set.json", "*/set.json", "data/*/set.json"
-    if not (files := next(filter(None, (sorted(folder.glob(p)) for p in patterns)), None)):
+    is_set = any((folder / name).exists() for name in SET_MARKERS)
+    if not (folders := [folder] if is_set else set_folders(folder) or set_folders(folder / "data")):
         raise UserError(
             f"{folder}: holds no prepared sets, nor a recipe for your own data. Stage 1 makes the "
             "one, and `sedsep new-recipe` the other."
         )
     sets = []
-    for file in files:
+    for each in folders:
         try:
-            sets.append(_load_set(file.parent))
-        except (UserError, ValueError) as error:
-            findings.fatal.append(f"{file.parent}: damaged ({error}). Run from --stage 1.")
-    check_prepared(sets, _quick_frame_seconds(files[0].parents[1]), findings)
+            sets.append(DataSet.load(each))
+        except UserError as error:
+            damaged = f"{each}: damaged ({error}) Delete it, and run from --stage 1."
+            was_generated = each.name in generated_names(each.parent)
+            findings.fatal.append(damaged if was_generated else str(error))
+    check_prepared(sets, _quick_frame_seconds(folders[0].parent), findings)
     return summary(sets)
 
 
@@ -62,7 +66,8 @@ def read_corpus(run: Run, findings: Findings, history: SplitHistory | None = Non
     detectors = [each.detector for each in read_variants(run, origin == "full") if each.detector]
     frame = max((each.frame_seconds(run.recipe.sample_rate) for each in detectors), default=0.0)
     provider = corpus_provider(run, origin, soundbank)
-    return replace(provider, history=history or read_history(run, origin)).prepare(frame, findings)
+    provider = replace(provider, history=history or read_history(run, origin))
+    return read_and_check(provider, frame, findings)
 
 
 def check_soundbank(sounds: pd.DataFrame, findings: Findings) -> str:
@@ -78,16 +83,6 @@ def check_soundbank(sounds: pd.DataFrame, findings: Findings) -> str:
     table = pd.crosstab(names, sounds["split"]).reindex(columns=SPLITS, fill_value=0)
     table["hours"] = sounds["duration"].groupby(names).sum() / 3600
     return table.rename_axis(index=None, columns="class").to_string(float_format="{:.3f}".format)
-
-
-def _load_set(folder: Path) -> DataSet:
-    if not (folder / "clips.tsv").is_file():
-        raise ValueError("it has no clips.tsv")
-    data_set = DataSet.load(folder)
-    for name, columns in COLUMNS.items():
-        if (table := getattr(data_set, name)) is not None and set(columns) - set(table):
-            raise ValueError(f"{name}.tsv needs the columns {', '.join(columns)}")
-    return data_set
 
 
 def _quick_frame_seconds(data: Path) -> float:

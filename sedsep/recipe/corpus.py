@@ -4,6 +4,7 @@ import importlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from sedsep.corpora.local.provider import SCRIPT, has_new_sets, is_whole_corpus
 from sedsep.corpora.prepared import Origin
 from sedsep.corpora.provider import CorpusProvider
 from sedsep.work.mixing import MiniCorpus
@@ -22,11 +23,15 @@ def chosen_corpus(run: "Run") -> tuple[Origin, Path | None]:
         return options.corpus, None
     if options.soundbank:
         return "soundbank", options.soundbank.resolve()
+    if (run.recipe_dir / SCRIPT).exists() or is_whole_corpus(run.data):
+        return "local", None
+    if recipe.corpus:
+        return recipe.corpus, None
     if recipe.recordings:
         return "recordings", None
     if recipe.soundbank:
         return "soundbank", (run.recipe_dir / recipe.soundbank.expanduser()).resolve()
-    return "mini", None
+    return "local" if has_new_sets(run.data) else "mini", None
 
 
 def corpus_provider(run: "Run", origin: Origin, soundbank: Path | None) -> CorpusProvider:

@@ -1,7 +1,6 @@
-"""Stage 1: read the corpus into `data/`, and say what is usable."""
+"""Stage 1: read the corpus into `data/`, check it, and say what is usable."""
 
 import logging
-import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -9,7 +8,18 @@ import pandas as pd
 from sedsep.corpora.check import summary
 from sedsep.corpora.datadir import DataSet
 from sedsep.corpora.findings import Findings
-from sedsep.corpora.prepared import Corpus, Mixed, save_sets, save_soundbank, tables_digest
+from sedsep.corpora.local.provider import SCRIPT, is_whole_corpus, run_script
+from sedsep.corpora.ownership import generated_names, remove_generated
+from sedsep.corpora.prepared import (
+    Corpus,
+    Mixed,
+    Origin,
+    audio_signature,
+    save_sets,
+    save_soundbank,
+    tables_digest,
+)
+from sedsep.corpora.provider import Contents
 from sedsep.errors import UserError
 from sedsep.files import digest
 from sedsep.recipe.checking import check_soundbank, read_corpus
@@ -23,35 +33,85 @@ logger = logging.getLogger(__name__)
 
 def prepare(run: Run) -> None:
     origin, soundbank = chosen_corpus(run)
+    if origin != "local" and is_whole_corpus(run.data):
+        raise UserError(
+            f"{run.data} holds a hand-written corpus. Give another --workdir for this one."
+        )
     if origin == "mini":
         mini_corpus(run).require()
-    findings = Findings()
-    history = read_history(run, origin)
-    read = read_corpus(run, findings, history)
-    if read.sounds is not None:
-        _tell(check_soundbank(read.sounds, findings), findings)
-        contents = save_soundbank(read.sounds, run.data)[1]
-    else:
-        contents = digest([tables_digest(each) for each in read.sets])
-    if origin == "recordings":
-        _tell(summary(read.sets), findings)
-    sample_rate, seconds = read.clip_format or (run.recipe.sample_rate, run.recipe.clip_seconds)
     with locked(run.data):
+        if origin == "local":
+            _make_local_sets(run)
+        findings, history = Findings(), read_history(run, origin)
+        contents = read_corpus(run, findings, history)
+        _report(contents, findings, run.data)
+        if findings.fatal:
+            raise UserError(
+                "the errors above would make results wrong. Correct them and run again."
+            )
         write_history(run, origin, history)
-        corpus = Corpus(
-            name=read.name,
-            origin=origin,
-            classes=tuple(read.classes),
-            sample_rate=sample_rate,
-            clip_seconds=seconds,
-            soundbank=soundbank,
-            settings=run.preparing_digest,
-            contents=contents,
-            sets=_replace_sets(read.sets, read.name, run.data),
-        )
-        corpus.write(run.data)
-    if origin != "recordings":
-        report_sets(read.sets, run.data)
+        _save(run, contents, origin, soundbank)
+
+
+def _make_local_sets(run: Run) -> None:
+    """Leave only the user's sets in `data/`, and run the script that writes them, if any."""
+    before = Corpus.read(run.data)
+    if not before or before.origin != "local":
+        remove_generated(run.data, keep=set())
+        Mixed.path(run.data).unlink(missing_ok=True)
+    # Later stages must not use the sets until they have passed the checks.
+    Corpus.path(run.data).unlink(missing_ok=True)
+    if (run.recipe_dir / SCRIPT).exists():
+        logger.info("Running %s %s", SCRIPT, run.data)
+        run_script(run.recipe_dir, run.data)
+    else:
+        logger.info("The corpus is the hand-written sets in %s", run.data)
+
+
+def _save(run: Run, contents: Contents, origin: Origin, soundbank: Path | None) -> None:
+    if contents.sounds is None:
+        contents_digest = digest([tables_digest(each) for each in contents.all_sets])
+    else:
+        contents_digest = save_soundbank(contents.sounds, run.data)[1]
+    _remove_earlier_sets(contents, run.data)
+    signatures = save_sets(contents.sets, run.data)
+    signatures |= {each.name: audio_signature(each) for each in contents.hand_written}
+    sample_rate, seconds = contents.clip_format or (run.recipe.sample_rate, run.recipe.clip_seconds)
+    Corpus(
+        name=contents.name,
+        origin=origin,
+        classes=tuple(contents.classes),
+        sample_rate=sample_rate,
+        clip_seconds=seconds,
+        soundbank=soundbank,
+        settings=run.preparing_digest,
+        contents=contents_digest,
+        sets=signatures,
+    ).write(run.data)
+
+
+def _remove_earlier_sets(contents: Contents, data: Path) -> None:
+    """Remove the sets that the corpus no longer has, and all that were mixed for another one."""
+    before, mixed = Corpus.read(data), Mixed.read(data)
+    stale = set(before.sets) if before else set()
+    if before and mixed and before.name != contents.name:
+        stale |= set(mixed.sets)
+    stale -= {each.name for each in contents.sets}
+    remove_generated(data, keep=generated_names(data) - stale)
+    if before and before.name != contents.name:
+        Mixed.path(data).unlink(missing_ok=True)
+    # Until the new record is written, a killed run must not leave the old one over new tables.
+    Corpus.path(data).unlink(missing_ok=True)
+
+
+def _report(contents: Contents, findings: Findings, data: Path) -> None:
+    tables = [summary(contents.all_sets)]
+    if contents.sounds is not None:
+        tables.insert(0, check_soundbank(contents.sounds, findings))
+    logger.info("%s", "\n".join(filter(None, [*tables, *findings.lines()])))
+    # A published corpus lists clips that may be missing, so say how many were found.
+    if any(each.left_out is not None for each in contents.sets):
+        report_sets(contents.sets, data)
 
 
 def report_sets(sets: list[DataSet], data: Path) -> None:
@@ -65,23 +125,3 @@ def report_sets(sets: list[DataSet], data: Path) -> None:
         logger.info("%s", pd.DataFrame(rows, columns=columns).to_string(index=False))
     if any(each.expected > len(each.clips) for each in sets):
         logger.warning("Clips that are left out are listed in %s/<set>/left_out.tsv", data)
-
-
-def _tell(contents: str, findings: Findings) -> None:
-    logger.info("%s", "\n".join([contents, *findings.lines()]))
-    if findings.fatal:
-        raise UserError("the errors above would make results wrong. Correct them and run again.")
-
-
-def _replace_sets(sets: list[DataSet], name: str, data: Path) -> dict[str, str]:
-    """Save `sets`, and clear away the tables of another corpus."""
-    before = Corpus.read(data)
-    # Until the new record is written, a killed run must not leave the old one over new tables.
-    Corpus.path(data).unlink(missing_ok=True)
-    stale = set(before.sets) - {each.name for each in sets} if before else set()
-    if before and before.name != name:
-        stale |= set(mixed.sets if (mixed := Mixed.read(data)) else ())
-        Mixed.path(data).unlink(missing_ok=True)
-    for old in stale:
-        shutil.rmtree(data / old, ignore_errors=True)
-    return save_sets(sets, data)

@@ -7,6 +7,8 @@ from sedsep.corpora.provider import Contents, CorpusProvider
 
 
 class Provider(CorpusProvider):
+    checks_itself = True
+
     def prepare(self, frame_seconds: float, findings: Findings) -> Contents:
         config = self.config
         assert config.recordings is not None

@@ -1,0 +1,1 @@
+../../TEMPLATE/conf/slurm.yaml

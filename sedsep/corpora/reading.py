@@ -1,0 +1,79 @@
+"""Reading any corpus, together with the hand-written sets in `data/`, and checking the result."""
+
+from dataclasses import replace
+
+from sedsep.corpora.check import check_prepared, check_splits, class_names
+from sedsep.corpora.datadir import DataSet
+from sedsep.corpora.findings import Findings
+from sedsep.corpora.local.cutting import cut_into_clips
+from sedsep.corpora.local.tables import read_set
+from sedsep.corpora.ownership import hand_written_folders
+from sedsep.corpora.provider import Contents, CorpusProvider
+from sedsep.errors import UserError
+
+
+def read_and_check(provider: CorpusProvider, frame_seconds: float, findings: Findings) -> Contents:
+    """Problems are added to `findings`. Nothing is written."""
+    contents = provider.prepare(frame_seconds, findings)
+    clip_seconds = (contents.clip_format or (0, provider.config.clip_seconds))[1]
+    whole, cut = _read_hand_written(provider, contents, clip_seconds, findings)
+
+    of_corpus = Findings() if provider.is_published else findings
+    if not provider.checks_itself:
+        # A provider has measured its audio, and comparing all of a large corpus takes minutes.
+        check_prepared(contents.sets, frame_seconds, of_corpus, read_audio=False)
+    if whole:
+        check_prepared(whole, frame_seconds, findings)
+    if whole and contents.sets:
+        check_splits([*contents.sets, *whole], of_corpus)
+    if provider.is_published and (errors := of_corpus.errors):
+        findings.warnings.append(
+            f"{contents.name} is used as published, although the checks found {len(errors)} "
+            f"faults. `sedsep check {provider.workdir / 'data'}` lists them."
+        )
+    if not contents.sets and contents.sounds is None and not findings.fatal:
+        _check_tasks_have_sets(provider, whole, findings)
+
+    soft = (each.soft_events for each in whole if each.soft_events is not None)
+    named = {*class_names(whole), *(label for events in soft for label in events["event_label"])}
+    classes = [*contents.classes, *sorted(named.difference(contents.classes))]
+    return replace(contents, classes=classes, hand_written=cut)
+
+
+def _read_hand_written(
+    provider: CorpusProvider, contents: Contents, clip_seconds: float, findings: Findings
+) -> tuple[list[DataSet], list[DataSet]]:
+    """Each set as it is written, and cut into clips."""
+    whole, cut = [], []
+    for folder in hand_written_folders(provider.workdir / "data"):
+        if folder.name in {each.name for each in contents.sets}:
+            findings.fatal.append(
+                f"{folder}: was written or edited by hand, and {contents.name} has a set of that "
+                "name. Delete the folder to have it written again, or use another --workdir."
+            )
+            continue
+        try:
+            data_set = read_set(folder, needs_uses=True)
+            if data_set.clips.empty:
+                raise UserError(f"{folder / 'clips.tsv'}: lists no audio.")
+            cut.append(cut_into_clips(data_set, clip_seconds))
+            whole.append(data_set)
+        except UserError as error:
+            findings.fatal.append(str(error))
+    return whole, cut
+
+
+def _check_tasks_have_sets(
+    provider: CorpusProvider, sets: list[DataSet], findings: Findings
+) -> None:
+    trained = {each.info.kind for each in sets if "train" in each.info.uses}
+    needs = {
+        "detection": ({"strong", "weak"}, "events.tsv or tags.tsv"),
+        "separation": ({"separation"}, "stems.tsv"),
+    }
+    for task in provider.config.tasks:
+        if not trained & needs[task][0]:
+            findings.fatal.append(
+                f"No training set in {provider.workdir / 'data'} has {needs[task][1]}, which "
+                f"{task} needs. Add one, or take {task} out of `tasks` in conf/recipe.yaml."
+            )
