@@ -1,16 +1,18 @@
-"""Cleaning up after a process that may be killed with -9."""
+"""Running a cleanup command when this process dies, even by `kill -9`."""
 
 import subprocess
 from collections.abc import Mapping, Sequence
 
-# The pipe closes when its writer dies, however it dies. A line sent first calls the guard off.
+# The shell waits on a pipe, which closes when this process dies. It then runs the command, unless
+# it was sent a line first.
 _SCRIPT = 'trap "" INT TERM HUP; read -r _ || exec "$@"'
 
 
-class Guard:
-    """Runs `command`, in a process group of its own, when this process dies or calls `fire`."""
+class CleanupGuard:
+    """Runs `command`, in a process group of its own, when this process dies or calls `run_now`."""
 
     def __init__(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> None:
+        self.command = list(command)
         self._process = subprocess.Popen(
             ["sh", "-c", _SCRIPT, "guard", *command],
             stdin=subprocess.PIPE,
@@ -21,10 +23,11 @@ class Guard:
         )
         self.group = self._process.pid
 
-    def fire(self) -> int:
-        """Run the command now, and return its exit status."""
+    def run_now(self) -> int:
+        """Run the command, and return its exit status."""
         self._process.communicate()
         return self._process.returncode
 
     def dismiss(self) -> None:
+        """End the guard without running the command."""
         self._process.communicate(b"\n")

@@ -1,4 +1,4 @@
-"""The local launcher, utils/run.py."""
+"""The local launcher, utils/run.py: runs a request's jobs on this machine's cores and GPUs."""
 
 import os
 import signal
@@ -11,8 +11,8 @@ from pathlib import Path
 
 from sedsep.errors import UserError
 from sedsep.jobs import logs, reaper
-from sedsep.jobs.guard import Guard
-from sedsep.jobs.launcher import Watch, run_launcher, shell_command
+from sedsep.jobs.guard import CleanupGuard
+from sedsep.jobs.launcher import StopSignals, run_launcher, shell_command
 from sedsep.jobs.request import Request
 from sedsep.jobs.resources import GpuPool, thread_limits, usable_cores, visible_gpus
 
@@ -21,18 +21,18 @@ SAVE_SECONDS = 10  # between SIGTERM and SIGKILL, for a cancelled job to save it
 
 
 class Job:
-    """A running job. None of its processes outlives `close`, or the launcher."""
+    """A running job. All its processes are killed at `close`, or when the launcher dies."""
 
     def __init__(self, script: str, log: Path, threads: int, gpus: list[str]) -> None:
         self.log, self.gpus, self._threads = log, gpus, threads
         self._started = time.monotonic()
         log.unlink(missing_ok=True)
         logs.write_header(log, script)
-        mark = f"SEDSEP_JOB_{os.urandom(8).hex()}"
-        env = os.environ | thread_limits(threads) | {mark: "1"}
+        marker = f"SEDSEP_JOB_{os.urandom(8).hex()}"
+        env = os.environ | thread_limits(threads) | {marker: "1"}
         if gpus:
             env["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
-        self._guard = Guard([sys.executable, "-I", "-S", reaper.__file__, f"{mark}=1"])
+        self._guard = CleanupGuard([sys.executable, "-I", "-S", reaper.__file__, f"{marker}=1"])
         with log.open("ab") as output:
             self._process = subprocess.Popen(
                 shell_command(script),
@@ -53,7 +53,7 @@ class Job:
 
     def close(self) -> int:
         """Kill what is left of the job, finish its log and return its exit status."""
-        self._guard.fire()
+        self._guard.run_now()
         self._process.kill()
         status = logs.shell_status(self._process.wait())
         logs.write_footer(self.log, status, time.monotonic() - self._started, self._threads)
@@ -64,13 +64,13 @@ def share(request: Request, cores: int, gpus: int) -> tuple[int, int]:
     """How many jobs run at a time, and with how many threads each."""
     at_once = min(len(request.indices), request.max_jobs_run or len(request.indices))
     if request.gpu:
-        # A job's share of the cores is its share of the GPUs, whoever is using the others.
-        # Where nvidia-smi shows none, there may be another maker's: jobs take turns at it.
-        sharers = max(1, gpus // request.gpu)
-        at_once = min(at_once, sharers)
+        # A job that has half of the GPUs gets half of the cores, even if it runs alone.
+        # If nvidia-smi shows no GPU, there may be one of another maker, so jobs run one at a time.
+        core_shares = max(1, gpus // request.gpu)
+        at_once = min(at_once, core_shares)
     else:
-        sharers = at_once
-    threads = max(1, cores // sharers)
+        core_shares = at_once
+    threads = max(1, cores // core_shares)
     if request.num_threads:
         threads = min(request.num_threads, cores)
     elif (limit := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
@@ -78,7 +78,7 @@ def share(request: Request, cores: int, gpus: int) -> tuple[int, int]:
     return min(at_once, cores // threads), threads
 
 
-def launch(request: Request, watch: Watch) -> None:
+def launch(request: Request, stop: StopSignals) -> None:
     if request.num_nodes > 1:
         raise UserError("--num-nodes needs Slurm. Set cmd_backend=slurm.")
     if request.dry_run:
@@ -95,26 +95,30 @@ def launch(request: Request, watch: Watch) -> None:
     try:
         while waiting or running:
             has_room = waiting and len(running) < at_once
-            lent = pool.borrow(request.gpu if gpus else 0) if has_room else None
-            watch.sleep(POLL_SECONDS if lent is None else 0)
-            if lent is not None:
+            job_gpus = pool.acquire(request.gpu if gpus else 0) if has_room else None
+            stop.sleep(POLL_SECONDS if job_gpus is None else 0)
+            if job_gpus is not None:
                 index = waiting.popleft()
-                running.append(Job(request.script_of(index), request.log_of(index), threads, lent))
+                running.append(
+                    Job(request.script_of(index), request.log_of(index), threads, job_gpus)
+                )
             for job in [job for job in running if job.has_ended]:
                 running.remove(job)
                 if status := job.close():
                     raise UserError(logs.failure_report(job.log, logs.describe_status(status)))
-                pool.give_back(job.gpus)
+                pool.release(job.gpus)
     finally:
-        _cancel(running, watch)
+        _cancel(running, stop)
 
 
-def _cancel(jobs: list[Job], watch: Watch) -> None:
+def _cancel(jobs: list[Job], stop: StopSignals) -> None:
     for job in jobs:
         job.terminate()
     deadline = time.monotonic() + SAVE_SECONDS
     # Once the parent is gone a rerun may start at any moment, so there is no time to save.
-    while not (all(job.has_ended for job in jobs) or watch.orphaned or time.monotonic() > deadline):
+    while not all(job.has_ended for job in jobs):
+        if stop.has_lost_parent or time.monotonic() > deadline:
+            break
         time.sleep(POLL_SECONDS)
     for job in jobs:
         job.close()

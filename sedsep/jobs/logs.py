@@ -33,13 +33,13 @@ def write_requeued(log: Path) -> None:
 def final_status(log: Path) -> int | None:
     """The exit status of the job's last run, or None if the log does not show that run's end."""
     # "Finished at" is the footer of Kaldi's queue.pl and slurm.pl.
-    marks = rb"# (?:Started at|Requeued at|(?:Ended \(code|Finished at .* with status) (\d+))"
-    statuses = re.findall(marks, _last_bytes(log))
+    markers = rb"# (?:Started at|Requeued at|(?:Ended \(code|Finished at .* with status) (\d+))"
+    statuses = re.findall(markers, _last_bytes(log))
     return int(statuses[-1]) if statuses and statuses[-1] else None
 
 
 def failure_report(log: Path, cause: str) -> str:
-    """Say what became of a job (`cause`: "ran out of time"), with the end of its log."""
+    """The message for a failed job: its `cause`, such as "ran out of time", and its log's end."""
     lines = _last_bytes(log).decode(errors="replace").splitlines()[-TAIL_LINES:]
     if not lines:
         return f"a job {cause}. Its log, {log}, is missing or empty."

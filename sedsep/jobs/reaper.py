@@ -1,7 +1,7 @@
 """A script that kills what is left of a local job: `reaper.py NAME=VALUE`.
 
-It runs in the job's process group. Processes that left the group, as torchrun's workers do,
-are known by the mark NAME=VALUE in their environment, where there is a /proc to show it.
+It runs in the job's process group, and kills that. Processes that left the group, as torchrun's
+workers do, are found through /proc by the variable NAME=VALUE in their environment.
 """
 
 import os
@@ -11,9 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 
 if __name__ == "__main__":
-    mark = os.fsencode(sys.argv[1])
+    marker = os.fsencode(sys.argv[1])
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            if mark in (process / "environ").read_bytes().split(b"\0"):
+            if marker in (process / "environ").read_bytes().split(b"\0"):
                 os.kill(int(process.name), signal.SIGKILL)
     os.killpg(0, signal.SIGKILL)

@@ -24,6 +24,7 @@ Runs COMMAND through bash, once for each index, which replaces JOB in LOG and CO
 Slurm only:
   --config FILE      account, partition and the like (default: conf/slurm.yaml, if it exists)
   --mem SIZE         memory for each job, on each of its nodes: 500M, 8G
+  --mem-estimate NG  memory to ask for unless you set it; doubled if the job runs out of it
   --time LIMIT       time limit: minutes, H:MM:SS or D-H:MM:SS
   --num-nodes N      run COMMAND once on each of N nodes"""
 
@@ -41,17 +42,18 @@ class Request:
     num_nodes: int = 1
     max_jobs_run: int | None = None
     mem: str | None = None
+    mem_estimate: int = 0  # in gigabytes
     time: str | None = None
     config: Path | None = None
     dry_run: bool = False
 
     def log_of(self, index: int) -> Path:
-        return Path(self._filled(self.log, index))
+        return Path(self._with_index(self.log, index))
 
     def script_of(self, index: int) -> str:
-        return self._filled(self.script, index)
+        return self._with_index(self.script, index)
 
-    def _filled(self, text: str, index: int) -> str:
+    def _with_index(self, text: str, index: int) -> str:
         return text.replace(self.variable, str(index)) if self.variable else text
 
 
@@ -100,6 +102,7 @@ _OPTIONS: dict[str, Callable[[str], Any]] = {
     "num_nodes": whole_number,
     "max_jobs_run": whole_number,
     "mem": str,
+    "mem_estimate": lambda text: whole_number(text.removesuffix("G")),
     "time": str,
     "config": Path,
     "dry_run": str,

@@ -46,9 +46,9 @@ def visible_gpus() -> list[str]:
 
 
 class GpuPool:
-    """Lends out GPUs, sharing them with the other launchers that have the same parent.
+    """Gives each job its own GPUs, also across the launchers that one process has started.
 
-    A loan is a lock on one byte of an empty file, so it ends with the process that holds it.
+    A GPU is reserved by a lock on one byte of an empty file, which ends when its process dies.
     """
 
     def __init__(self, gpus: list[str]) -> None:
@@ -58,7 +58,7 @@ class GpuPool:
             path = Path(tempfile.gettempdir(), f"sedsep-gpus-{os.getuid()}.lock")
             self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600)
 
-    def borrow(self, count: int) -> list[str] | None:
+    def acquire(self, count: int) -> list[str] | None:
         """Take `count` GPUs, or none at all if too few are free."""
         taken: list[str] = []
         for gpu in list(self._free):
@@ -69,10 +69,10 @@ class GpuPool:
                     taken.append(gpu)
         if len(taken) == count:
             return taken
-        self.give_back(taken)
+        self.release(taken)
         return None
 
-    def give_back(self, gpus: list[str]) -> None:
+    def release(self, gpus: list[str]) -> None:
         for gpu in gpus:
             fcntl.lockf(self._file, fcntl.LOCK_UN, 1, self._bytes[gpu])
         self._free[:0] = gpus

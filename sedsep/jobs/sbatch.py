@@ -1,5 +1,6 @@
-"""From a request and the site's conf/slurm.yaml to an sbatch command."""
+"""Building the sbatch command for a request, from the settings in conf/slurm.yaml."""
 
+import os
 import re
 import shlex
 import sys
@@ -43,6 +44,8 @@ def read_site(request: Request) -> Site:
         general, gpu = _settings(values), _settings(gpu_values or {})
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}.") from None
+    except RecursionError:
+        raise UserError(f"{path}: is nested too deeply. Write lines of `key: value`.") from None
     except (yaml.YAMLError, ValueError) as error:
         raise UserError(f"{path}: {' '.join(str(error).split())}.") from None
     return Site(**(general | gpu if request.gpu else general))
@@ -50,17 +53,17 @@ def read_site(request: Request) -> Site:
 
 def sbatch_command(request: Request, site: Site, name: str, indices: range) -> list[str]:
     limit = request.time or site.time
-    # A job that was warned as it started would do nothing but save, for ever.
+    # Warn at half time at the earliest. A job that is warned at its start would never progress.
     warning = min(site.warning_seconds, (limit and _seconds(limit) // 2) or site.warning_seconds)
     gres = ":".join(filter(None, ["gpu", site.gpu_type, str(request.gpu)]))
     array = f"{indices[0]}-{indices[-1]}"
     array += f"%{request.max_jobs_run}" if request.max_jobs_run else ""
-    wanted = {
+    defaults = {
         "account": site.account,
         "partition": site.partition,
         "constraint": site.constraint,
         "time": limit,
-        "mem": request.mem,
+        "mem": _memory(request, site),
         "gres": request.gpu and gres,
         "nodes": request.num_nodes,
         "ntasks": request.num_nodes,
@@ -68,20 +71,40 @@ def sbatch_command(request: Request, site: Site, name: str, indices: range) -> l
         "signal": warning and f"B:USR1@{warning}",
         "export": "ALL",
     }
-    # These follow the site's flags, because the launcher depends on them.
-    needed = {
+    # These come after the site's flags, and so override them: the launcher depends on them.
+    required = {
         "array": request.variable and array,
         "job-name": name,
         "output": _output_pattern(request),
         "open-mode": "append",
     }
-    return ["sbatch", "--parsable", "--requeue", *_options(wanted), *site.flags, *_options(needed)]
+    options = [*_options(defaults), *site.flags, *_options(required)]
+    return ["sbatch", "--parsable", "--requeue", *options]
+
+
+def user_sets_memory(request: Request, site: Site) -> bool:
+    """Whether --mem, the site's flags or one of sbatch's variables says how much memory to ask."""
+    in_environment = any(name.startswith("SBATCH_MEM_PER_") for name in os.environ)
+    return bool(request.mem) or _flags_set_memory(site) or in_environment
 
 
 def batch_script(request: Request) -> str:
     job = [str(request.num_nodes), request.variable or "", request.log, request.script]
     worker = shlex.join([sys.executable, "-m", "sedsep.jobs.worker", "batch", *job])
+    # Until the worker has its handler, the time limit's warning would kill it.
     return f"#!/bin/sh\ntrap '' USR1\nexec {worker}\n"
+
+
+def _memory(request: Request, site: Site) -> str | None:
+    if _flags_set_memory(site):
+        return None  # sbatch refuses --mem beside --mem-per-cpu or --mem-per-gpu.
+    if user_sets_memory(request, site) or not request.mem_estimate:
+        return request.mem
+    return f"{request.mem_estimate}G"
+
+
+def _flags_set_memory(site: Site) -> bool:
+    return any(re.match(r"--mem(-per-[cg]pu)?(=|$)", flag) for flag in site.flags)
 
 
 def _options(values: dict[str, Any]) -> list[str]:

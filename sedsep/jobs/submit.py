@@ -1,5 +1,6 @@
-"""Running a command through the user's launcher: ours, or a site's own from Kaldi."""
+"""Running a command through the user's launcher: run.py, slurm.py or one of Kaldi's."""
 
+import math
 import os
 import re
 import shlex
@@ -11,11 +12,11 @@ from pathlib import Path
 
 from sedsep.errors import UserError
 from sedsep.jobs import logs
-from sedsep.jobs.guard import Guard
+from sedsep.jobs.guard import CleanupGuard
 from sedsep.jobs.request import is_dry_run
 
-OUR_LAUNCHERS = {"run.py": "sedsep.jobs.local", "slurm.py": "sedsep.jobs.slurm"}
-_SPECIAL = re.compile(r"[^\w./:,+@%=-]")  # what a shell might not take literally
+BUILT_IN_LAUNCHERS = {"run.py": "sedsep.jobs.local", "slurm.py": "sedsep.jobs.slurm"}
+_SPECIAL = re.compile(r"[^\w./:,+@%=-]")  # characters that a shell might interpret
 
 
 class DryRun(Exception):
@@ -37,32 +38,36 @@ def submit(
     gpus: int = 0,
     nodes: int = 1,
     threads: int | None = None,
+    memory_gb: float | None = None,
 ) -> None:
     """Run `command` through the launcher `cmd` (empty: the local one), and wait for it.
 
     With `jobs` it runs that many times, and the index, from 1, replaces JOB in the name of `log`
     and each word of `command` that is just JOB. All other words arrive unchanged.
-    `gpus` and `threads` are for each job on each of its `nodes`.
+    `gpus`, `threads` and `memory_gb` are for each job on each of its `nodes`. The memory is an
+    estimate, which slurm.py asks for unless the user has set an amount.
 
     Raises UserError if a job fails, KeyboardInterrupt at Ctrl-C (in any thread), and DryRun.
     """
     launcher, *options = _split(cmd)
     name = Path(launcher).name
-    is_ours, dry_run = name in OUR_LAUNCHERS, is_dry_run(options)
+    is_built_in, dry_run = name in BUILT_IN_LAUNCHERS, is_dry_run(options)
     if nodes > 1 and name != "slurm.py":
         raise UserError(f"{name} cannot run a job on {nodes} nodes. Set cmd_backend=slurm.")
     wanted = {"--gpu": gpus, "--num-threads": threads, "--num-nodes": nodes if nodes > 1 else 0}
     options += [word for option, count in wanted.items() if count for word in (option, str(count))]
-    folder = log.parent.absolute() if is_ours else _plain_folder(log, name)
+    if memory_gb and name == "slurm.py":
+        options += ["--mem-estimate", f"{math.ceil(memory_gb)}G"]
+    folder = log.parent.absolute() if is_built_in else _unquoted_folder(log, name)
     program = [launcher]
-    if launcher in OUR_LAUNCHERS:
-        program = [sys.executable, "-m", OUR_LAUNCHERS[launcher]]
+    if launcher in BUILT_IN_LAUNCHERS:
+        program = [sys.executable, "-m", BUILT_IN_LAUNCHERS[launcher]]
     arguments = [*program, *options, *_job_words(folder, log.name, command, jobs)]
 
-    if dry_run and not is_ours:
+    if dry_run and not is_built_in:
         print(shlex.join(arguments))
-    elif complaint := _run(arguments, dry_run):
-        raise UserError(complaint if is_ours else complaint + _failed_log(log, jobs))
+    elif error := _run(arguments, dry_run):
+        raise UserError(error if is_built_in else error + _failed_log(log, jobs))
     if dry_run:
         raise DryRun
 
@@ -89,7 +94,7 @@ def _job_words(folder: Path, log_name: str, command: Sequence[str], jobs: int | 
 
 
 def _escaped(word: str) -> str:
-    """Quote for bash without white space: only such words do Kaldi's launchers leave alone."""
+    """Quote a word for bash without using spaces. Kaldi's launchers requote words with spaces."""
     if word and not _SPECIAL.search(word):
         return word
     escaped = _SPECIAL.sub(
@@ -98,8 +103,8 @@ def _escaped(word: str) -> str:
     return f"$'{escaped}'"
 
 
-def _plain_folder(log: Path, launcher: str) -> Path:
-    """A way to write the log's folder for Kaldi's launchers, which give it to a shell unquoted."""
+def _unquoted_folder(log: Path, launcher: str) -> Path:
+    """The log's folder in a form that needs no quotes, because Kaldi's launchers add none."""
     for folder in (log.parent.absolute(), Path(os.path.relpath(log.parent.resolve()))):
         if not _SPECIAL.search(str(folder / log.name)):
             return folder
@@ -110,7 +115,7 @@ def _plain_folder(log: Path, launcher: str) -> Path:
 
 
 def _run(arguments: list[str], dry_run: bool) -> str | None:
-    """Run a launcher to its end, and return its complaint if it failed."""
+    """Run a launcher to its end, and return its error message if it failed."""
     try:
         # It stays in our process group, so Ctrl-C reaches it.
         process = subprocess.Popen(
@@ -123,7 +128,7 @@ def _run(arguments: list[str], dry_run: bool) -> str | None:
     except OSError as error:
         cause = f"launcher {arguments[0]}: {error.strerror}"
         raise UserError(f"{cause}. Check cmd.sh, --cmd and PATH.") from None
-    guard = Guard(["sh", "-c", f"kill {process.pid}"])
+    guard = CleanupGuard(["sh", "-c", f"kill {process.pid}"])
     try:
         errors = process.communicate()[1]
     except BaseException:

@@ -18,8 +18,9 @@ from sedsep.jobs.resources import thread_limits
 
 PORTS = range(20000, 30000)  # below those that Linux gives to outgoing connections
 # Slurm may signal every process of a task, and SIGUSR1 would kill a data loader's workers.
-# So the warning crosses to the tasks as a signal that does nothing by default.
+# So the time limit's warning is sent to the tasks as a signal that is ignored by default.
 RELAYED_WARNING = signal.SIGURG
+GPU_ALLOCATION_VARIABLES = ("SLURM_GPUS_ON_NODE", "SLURM_JOB_GPUS", "CUDA_VISIBLE_DEVICES")
 
 
 def run_batch(request: Request) -> int:
@@ -36,6 +37,9 @@ def run_batch(request: Request) -> int:
 
 def supervise(script: str) -> int:
     """Run `script` to its end, passing on the time limit's warning and SIGTERM."""
+    # Without control groups, a job sees all the GPUs of its node, which belong to other jobs.
+    if not any(name in os.environ for name in GPU_ALLOCATION_VARIABLES):
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
     warnings: list[int] = []
     for number in (signal.SIGUSR1, RELAYED_WARNING):
         signal.signal(number, lambda number, _: warnings.append(number))
@@ -46,14 +50,14 @@ def supervise(script: str) -> int:
         with suppress(subprocess.TimeoutExpired):
             return logs.shell_status(process.wait(timeout=0.2))
         if warnings:
-            for pid in set(_listeners(process.pid)) - warned:
+            for pid in set(_warning_handlers(process.pid)) - warned:
                 warned.add(pid)
                 with suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGUSR1)
 
 
 def run_on_nodes(script: str, threads: int) -> int:
-    """Run `script` once on each node. The first failure counts, and a request to requeue next."""
+    """Run `script` on each node. Return the first failure's status, or else 75 if any task's is."""
     job = os.environ["SLURM_JOB_ID"]
     if task := os.environ.get("SLURM_ARRAY_TASK_ID"):
         job = f"{os.environ['SLURM_ARRAY_JOB_ID']}_{task}"
@@ -61,8 +65,8 @@ def run_on_nodes(script: str, threads: int) -> int:
     signal.signal(signal.SIGUSR1, lambda *_: subprocess.run(relay))
     signal.signal(signal.SIGTERM, lambda *_: None)  # the tasks get their own
     srun = ["srun", "--export=ALL", "--kill-on-bad-exit=1", f"--cpus-per-task={threads}"]
-    # srun answers SIGTERM by killing the tasks at once. Detached, it is spared the one that
-    # Slurm sends to this script's descendants, and the tasks have time to save.
+    # Slurm sends SIGTERM to this script's descendants, and srun would then kill the tasks at once.
+    # Detached, srun does not get it, so the tasks have time to save.
     detached = ["sh", "-c", '{ "$@"; echo $?; } &', "sh"]
     reports = subprocess.check_output(
         [*detached, *srun, sys.executable, "-m", "sedsep.jobs.worker", "task", script],
@@ -75,7 +79,10 @@ def run_on_nodes(script: str, threads: int) -> int:
 
 
 def run_task(script: str) -> int:
-    """Report the status on standard output, so that srun spares tasks that are still saving."""
+    """Run `script` on this node, and print its status.
+
+    A request to requeue exits with 0, or srun would kill the tasks that are still saving.
+    """
     os.environ["SEDSEP_NODES"] = os.environ["SLURM_NTASKS"]
     os.environ["SEDSEP_NODE_RANK"] = os.environ["SLURM_PROCID"]
     status = supervise(script)
@@ -83,7 +90,7 @@ def run_task(script: str) -> int:
     return 0 if status == REQUEUE_STATUS else status
 
 
-def _listeners(pid: int) -> Iterator[int]:
+def _warning_handlers(pid: int) -> Iterator[int]:
     """The topmost processes, from `pid` down, that handle SIGUSR1. Any other would die of it."""
     with suppress(OSError):
         caught = re.search(rb"SigCgt:\s*(\w+)", Path(f"/proc/{pid}/status").read_bytes())
@@ -91,7 +98,7 @@ def _listeners(pid: int) -> Iterator[int]:
             yield pid
         else:
             for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
-                yield from _listeners(int(child))
+                yield from _warning_handlers(int(child))
 
 
 def _address() -> str:

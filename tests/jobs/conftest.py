@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -20,8 +21,12 @@ def recipe_folder(tmp_path, monkeypatch, repository):
 
 @pytest.fixture
 def start():
-    """Start a command in a process group of its own, as a terminal does."""
+    """Start a command as a terminal does: in its own process group, and ignoring no signal."""
     started = []
+    # Under nohup or `&` the suite ignores these. A child inherits that, but not a handler.
+    ignored = [n for n in (signal.SIGHUP, signal.SIGINT) if signal.getsignal(n) == signal.SIG_IGN]
+    for number in ignored:
+        signal.signal(number, lambda *_: None)
 
     def start(*command):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
@@ -32,6 +37,8 @@ def start():
     for process in started:
         process.kill()
         process.communicate()
+    for number in ignored:
+        signal.signal(number, signal.SIG_IGN)
 
 
 @pytest.fixture

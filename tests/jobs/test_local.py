@@ -1,6 +1,7 @@
 import os
 import re
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -79,6 +80,19 @@ def test_no_process_outlives_the_launcher(start, finish, until, program, sleeper
     os.killpg(launcher.pid, number)
     assert finish(launcher).returncode == -number
     until(lambda: sleeper("detached") and sleeper("child"))
+
+
+def test_a_launcher_in_the_background_under_nohup_runs_on(start, finish, until, program):
+    program("job", "touch ready; until [[ -e go ]]; do sleep 0.02; done")
+    shell = start("bash", "-c", "nohup run.py x.log job & exec sleep 300")
+    until("ready")
+    for number in (signal.SIGINT, signal.SIGHUP):
+        os.killpg(shell.pid, number)
+    shell.wait()
+    time.sleep(0.2)  # for a launcher that would react
+    Path("go").touch()
+    finish(shell)
+    assert "# Ended (code 0)" in Path("x.log").read_text()
 
 
 def test_no_process_outlives_the_launchers_parent(start, until, program, sleeper):

@@ -47,6 +47,7 @@ def test_the_warning_leaves_a_short_job_half_its_time(limit, seconds):
         ("threads: many", "threads: expected a whole number"),
         ("constraint: [a]", "constraint: expected one value"),
         ("flags: [", "line 1"),
+        pytest.param("flags: " + "[" * 600, "nested too deeply", id="deep"),
         ("time: 2h", "H:MM:SS"),
     ],
 )
@@ -58,3 +59,21 @@ def test_mistakes_are_named(config, message):
 def test_the_template_states_the_defaults(repository):
     template = repository / "egs/TEMPLATE/conf/slurm.yaml"
     assert read_site(parse_request(["--config", str(template), "x.log", "true"])) == Site()
+
+
+@pytest.mark.parametrize(
+    ("config", "options", "variable", "expected"),
+    [
+        ("", "", None, ["--mem=6G"]),
+        ("", "--mem 2G", None, ["--mem=2G"]),
+        ("flags: [--mem=9G]", "", None, ["--mem=9G"]),
+        ("flags: [--mem-per-cpu 1G]", "--mem 2G", None, ["--mem-per-cpu"]),
+        ("flags: [--mem-bind=local]", "", None, ["--mem=6G", "--mem-bind=local"]),
+        ("", "", "SBATCH_MEM_PER_GPU", []),
+    ],
+)
+def test_the_users_memory_wins_over_the_estimate(monkeypatch, config, options, variable, expected):
+    if variable:
+        monkeypatch.setenv(variable, "20G")
+    command = flags(config, f"{options} --mem-estimate 6G")
+    assert [word for word in command if word.startswith("--mem")] == expected

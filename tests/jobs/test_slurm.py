@@ -1,6 +1,7 @@
 """The Slurm launcher against a real cluster."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -9,6 +10,8 @@ from pathlib import Path
 import pytest
 
 from sedsep.jobs.submit import submit
+
+pytestmark = pytest.mark.xdist_group("slurm")  # so that only one worker starts a cluster
 
 # Stands in for training. Its child, like a data loader's worker, would die of SIGUSR1.
 TRAINER = """
@@ -24,7 +27,7 @@ for number in signal.SIGUSR1, signal.SIGTERM:
 pathlib.Path(f"ready{rank}").touch()
 while not signals:
     time.sleep(0.02)
-time.sleep(0.1 + rank)
+time.sleep(0.1 + rank / 2)
 assert loader.poll() != -signal.SIGUSR1
 loader.kill()
 checkpoint.write_text(signals[0])
@@ -70,8 +73,16 @@ def test_an_array_gets_its_arguments_threads_and_logs(repository, monkeypatch):
 def test_a_gpu_job_gets_the_gpu_sections_settings():
     Path("site.yaml").write_text("gpu: {partition: urgent, gpu_type: fake, threads: 3}")
     command = ["bash", "-c", "echo got $SLURM_GPUS_ON_NODE $SLURM_JOB_PARTITION $OMP_NUM_THREADS"]
+    command[-1] += " ${CUDA_VISIBLE_DEVICES-all}"
     submit("slurm.py --config site.yaml", Path("x.log"), command, gpus=2)
-    assert "got 2 urgent 3" in Path("x.log").read_text()
+    assert re.search(r"got 2 urgent 3 \S", Path("x.log").read_text())
+
+
+def test_a_job_without_gpus_sees_none_and_an_estimate_too_large_gets_the_node(capfd):
+    command = ["bash", "-c", 'echo "got [${CUDA_VISIBLE_DEVICES-all}]"']
+    submit("slurm.py", Path("x.log"), command, memory_gb=4999.5)
+    assert "got []" in Path("x.log").read_text()
+    assert "no node has 5000G" in capfd.readouterr().err
 
 
 def test_a_failure_cancels_its_siblings(finish, program, until):
@@ -84,7 +95,8 @@ def test_a_failure_cancels_its_siblings(finish, program, until):
 
 
 def test_a_job_that_is_killed_whole_fails(start, finish, until, sleeper):
-    launcher = start("slurm.py", "x.log", "sleeper", "pid")
+    Path("site.yaml").write_text("disk_wait_seconds: 0")
+    launcher = start("slurm.py", "--config", "site.yaml", "x.log", "sleeper", "pid")
     until("pid")
     ask("scancel", "--batch", "--signal=KILL", job_of(launcher))
     done = finish(launcher)
@@ -114,21 +126,24 @@ def test_a_stopped_launcher_cancels_its_own_jobs_only(start, finish, until):
         until(lambda: set(queued()) == set(jobs.values()))
 
 
-@pytest.mark.parametrize("launcher", [("slurm.py",), TWO_NODES], ids=["one node", "two nodes"])
 @pytest.mark.parametrize("cause", ["SIGUSR1", "SIGTERM"], ids=["warned", "pre-empted"])
-def test_training_saves_and_goes_on(start, finish, until, launcher, cause):
-    ranks = range(2 if launcher == TWO_NODES else 1)
-    process = start(*launcher, "JOB=3", "train.log", "python", "train.py")
-    until(*(f"ready{rank}" for rank in ranks))
+def test_training_on_one_node_and_on_two_saves_and_goes_on(start, finish, until, cause):
+    launchers = {}
+    for nodes, launcher in (1, ["slurm.py"]), (2, TWO_NODES):
+        Path(str(nodes)).mkdir()
+        training = ["cd", str(nodes), "&&", "python", "../train.py"]
+        launchers[nodes] = start(*launcher, "JOB=3", f"{nodes}/train.log", *training)
+    until("1/ready0", "2/ready0", "2/ready1")
     if cause == "SIGUSR1":
-        ask("scancel", "--batch", "--signal=USR1", job_of(process))
+        ask("scancel", "--batch", "--signal=USR1", *map(job_of, launchers.values()))
     else:
         ask("sbatch", "--partition=urgent", "--exclusive", "--wrap=true")
-    done = finish(process)
-    assert done.returncode == 0, done.stderr
-    log = Path("train.log").read_text()
-    assert log.count("# Started at") == 2
-    assert all(f"rank {rank} resumed after {cause}" in log for rank in ranks), log
+    for nodes, launcher in launchers.items():
+        done = finish(launcher)
+        assert done.returncode == 0, done.stderr
+        log = Path(f"{nodes}/train.log").read_text()
+        assert log.count("# Started at") == 2
+        assert all(f"rank {rank} resumed after {cause}" in log for rank in range(nodes)), log
 
 
 def test_a_job_that_slurm_requeues_is_waited_for(start, finish, until):
