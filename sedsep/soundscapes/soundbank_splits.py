@@ -28,30 +28,36 @@ def split_sounds(
         given=sounds["split"].replace("eval", "test") if has_folders else "",
         start=0.0,
         end=sounds["duration"],
+        pool=sounds["role"] if table else "",
         is_mixture=False,
     )
     if table:
-        clips = apply_splits_table(clips, table, clips["role"], logger.warning)
+        clips = apply_splits_table(clips, table, clips["pool"], logger.warning)
     clips = join_copies(clips.assign(given=with_training_split(clips["given"])), logger.debug)
     clips = settle(clips, history, logger.warning, test_name="eval")
-    splits, is_free = open_splits(clips), clips["split"] == ""
-    pool = clips[clips["used"] & clips["split"].isin(["", *splits])]
-    if is_free[pool.index].all() and (pool["group"] == pool["take"]).all():
-        chosen = _draw_from_each_class(pool, splits, seed)
-    else:
-        pool = pool.assign(filename=pool["name"], duration=1.0)
-        labels = pool[["filename"]].assign(event_label=pool["role"] + "/" + pool["label"])
-        chosen = deal_unsettled(pool, labels, splits, seed)
-    clips["split"] = clips["split"].mask(is_free, clips["unit"].map(chosen).fillna("train"))
+    for _, pool in clips.groupby("pool"):
+        chosen = clips["unit"].map(_deal(clips.loc[pool.index], seed))
+        clips["split"] = clips["split"].mask((clips["split"] == "") & chosen.notna(), chosen)
     history.decided = SplitRecord.of_clips(clips)
     used = clips[clips["used"]]
     return sounds.loc[used.index].assign(split=used["split"].replace("test", "eval"))
 
 
+def _deal(clips: pd.DataFrame, seed: int) -> dict[str, str]:
+    """The split of each unit that has none yet. Sounds are counted, whatever their length."""
+    splits = open_splits(clips)
+    clips = clips[clips["used"] & clips["split"].isin(["", *splits])]
+    if (clips["split"] == "").all() and (clips["group"] == clips["take"]).all():
+        return _draw_from_each_class(clips, splits, seed)
+    clips = clips.assign(filename=clips["name"], duration=1.0)
+    labels = clips[["filename"]].assign(event_label=clips["role"] + "/" + clips["label"])
+    return deal_unsettled(clips, labels, splits, seed)
+
+
 def _draw_from_each_class(clips: pd.DataFrame, splits: list[str], seed: int) -> dict[str, str]:
     """The first split of single sounds: each class gives its share to each held-out split."""
     held_out = [split for split in ("test", "validation") if split in splits]
-    chosen: dict[str, str] = {}
+    chosen = dict.fromkeys(clips["unit"], "train")
     # Copies follow the first of them, even into another class.
     for key, units in clips.drop_duplicates("unit").groupby(["role", "label"])["unit"]:
         spare = seeded(seed, *key).permutation(units.to_numpy()).tolist()[1:]

@@ -7,6 +7,7 @@ The functions work on a table of clips, with these columns:
     start, end   the clip's place in it, in seconds
     group        audio that must stay in one split
     given        the split that a table or a folder asks for, or nothing
+    pool         audio whose splits are given, or not, together: the recordings, say, or the stems
     is_mixture   whether it is a sum of stems, which goes where a recording of it has gone
 """
 
@@ -60,7 +61,7 @@ def join_copies(
 
 
 def open_splits(clips: pd.DataFrame) -> list[str]:
-    """The splits to deal into: train, and those that the user has not given."""
+    """The splits to deal a pool's clips into: train, and those that the user has not given."""
     return [split for split in SPLITS if split == "train" or not (clips["given"] == split).any()]
 
 
@@ -85,14 +86,22 @@ def settle(
     unit, take = (clips[key].mask(is_cut, clips[key] + moment) for key in ("group", "take"))
 
     # A split that the user has not given is taken from the audio that is given for training.
-    ranks = [RANKS[split] for split in open_splits(clips)]
+    open_ranks = {
+        (pool, RANKS[split]) for pool, rows in clips.groupby("pool") for split in open_splits(rows)
+    }
+
+    def is_open(ranks: pd.Series | int) -> pd.Series:
+        pairs = pd.MultiIndex.from_frame(clips[["pool"]].assign(rank=ranks))
+        return pd.Series(pairs.isin(open_ranks), clips.index)
+
     latest_given = given.groupby(unit).transform("max")
-    is_given = (latest_given > 0) | ((latest_given == 0) & (ranks == [0]))
+    is_given = (given > 0) | (given.notna() & ~is_open(1) & ~is_open(2))
+    is_given = is_given.groupby(unit).transform("any")
     is_recorded = (earlier.notna() & ~clips["is_mixture"]).groupby(unit).transform("any")
     kept = earlier.mask(clips["is_mixture"] & is_recorded)
-    kept = kept.where(kept.isin(ranks) | latest_given.isna())
+    kept = kept.where(is_open(kept) | latest_given.isna())
     of_unit = latest_given.where(is_given, kept.groupby(unit).transform("min"))
-    as_for_model = learnt.mask(learnt.notna() & ~learnt.isin(ranks), 0)
+    as_for_model = learnt.mask(learnt.notna() & ~is_open(learnt), 0)
     of_unit = of_unit.fillna(as_for_model.groupby(unit).transform("min"))
     split = given.where(is_given).fillna(kept.mask(is_given)).fillna(of_unit)
 

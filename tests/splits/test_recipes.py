@@ -188,6 +188,24 @@ def test_validation_is_taken_from_training_if_it_has_no_folder(rest, test):
     assert found == {(rest, "train"): 6, (rest, "validation"): 1, (test, "test"): 2}
 
 
+def test_stems_are_dealt_when_only_the_recordings_have_split_folders():
+    add(["train/0.wav", "val/1.wav", "test/2.wav"])
+    for take in "xyz":
+        for stem in "ab":
+            record(Path("stems", take, f"{stem}.wav"), 0.5)
+    found = new(*OWN, "--stems", "stems")
+    assert {found[take] for take in "xyz"} == {"train", "validation", "test"}
+
+
+def test_backgrounds_are_dealt_when_a_table_lists_only_events():
+    for name in numbered(0, 3, "bank/dog/") + numbered(3, 6, "bank/background/"):
+        record(Path(name), 0.2)
+    Path("splits.csv").write_text("filename,split\n0,test\n1,train\n2,validation\n")
+    found = new("--soundbank", "bank", "--splits", "splits.csv")
+    assert [found[name] for name in numbered(0, 3, "dog/")] == ["eval", "train", "validation"]
+    assert len({found[name] for name in numbered(3, 6, "background/")}) == 3
+
+
 def test_a_folder_of_trains_is_not_a_split():
     add([*numbered(0, 12, "train/"), "tram/0.wav"])
     found = new(*OWN)

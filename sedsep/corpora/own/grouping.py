@@ -42,6 +42,7 @@ def group_sources(
         )
         parts.append(_with_folder_splits(part, list(table["recording"])))
     sources = pd.concat(parts, ignore_index=True)
+    sources["pool"] = sources["is_mixture"].map({False: "recordings", True: "stems"})
 
     # Groups are named after recordings and not paths, so that moving the audio changes nothing.
     if config.split_by == "site":
@@ -50,7 +51,7 @@ def group_sources(
     else:
         sources["group"] = sources["name"].str.removesuffix("/")
     if config.splits:
-        sources = apply_splits_table(sources, config.splits, sources["is_mixture"], warn)
+        sources = apply_splits_table(sources, config.splits, sources["pool"], warn)
     sources["given"] = with_training_split(sources["given"])
     files = [] if mixtures is None else mixtures.files
     present = set(sources["name"])

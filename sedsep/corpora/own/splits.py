@@ -32,7 +32,6 @@ class Splitter:
         audio is trained on, unless its group is held out.
         """
         windows = settle(windows, self.history, self.findings.warnings.append)
-        splits = open_splits(windows)
         is_strong, is_weak = windows["kind"] == "strong", windows["kind"] == "weak"
         has_times = len(events) > 0 and (is_strong.sum() >= len(SHARES) or not is_weak.any())
         is_scored, labels = (is_strong, events) if has_times else (is_weak, tags)
@@ -41,9 +40,9 @@ class Splitter:
         with_stems = windows[is_scored & windows["group"].isin(windows["group"][is_mixture])]
         labels = pd.concat([labels, with_stems[["filename"]].assign(event_label=HAS_STEMS)])
         # Weak labels cannot score events, so they get no test split.
-        scored_splits = [split for split in splits if has_times or split != "test"]
-        windows = self._deal(windows, is_scored, labels, scored_splits)
-        windows = self._deal(windows, is_mixture, labels.iloc[:0], splits)
+        splits = [s for s in open_splits(windows[~is_mixture]) if has_times or s != "test"]
+        windows = self._deal(windows, is_scored, labels, splits)
+        windows = self._deal(windows, is_mixture, labels.iloc[:0], open_splits(windows[is_mixture]))
         windows["split"] = windows["split"].replace("", "train")
 
         is_held_out = windows["used"] & (windows["split"] != "train")
