@@ -3,12 +3,13 @@
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 
 import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from sedsep.errors import UserError
+from sedsep.limits import MAX_NESTING, MAX_YAML_BYTES, MAX_YAML_VALUES
 
 
 class Config(BaseModel):
@@ -52,12 +53,21 @@ def read_yaml(path: Path, _children: tuple[Path, ...] = ()) -> dict[str, Any]:
     """Read a mapping, on top of the file that its `base` key names."""
     if path.resolve() in _children:
         raise UserError(f"{path}: its chain of `base` files leads back to itself.")
+    if len(_children) >= MAX_NESTING:
+        raise UserError(f"{_children[0]}: has a chain of more than {MAX_NESTING} `base` files.")
     try:
         with path.open("rb") as file:
-            values = yaml.load(file, _StrictLoader)
+            if len(text := file.read(MAX_YAML_BYTES + 1)) > MAX_YAML_BYTES:
+                raise UserError(
+                    f"{path}: is over {MAX_YAML_BYTES // 2**20} MiB, the limit for YAML."
+                )
+        values = yaml.load(text, _StrictLoader)
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}.") from None
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, ValueError) as error:  # A date that does not exist is a ValueError.
+        if isinstance(error, yaml.MarkedYAMLError) and (mark := error.problem_mark):
+            cause = ", ".join(filter(None, [error.context, error.problem]))
+            raise UserError(f"{path}: not valid YAML: {cause} (line {mark.line + 1}).") from None
         raise UserError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(values, dict):
         raise UserError(f"{path}: expected lines of `key: value`.")
@@ -67,16 +77,47 @@ def read_yaml(path: Path, _children: tuple[Path, ...] = ()) -> dict[str, Any]:
 
 
 class _StrictLoader(yaml.SafeLoader):
-    """PyYAML lets a repeated key silently replace the first, with all that lay below it."""
+    """Refuses a repeated key, which PyYAML lets replace the first, and input past the limits."""
+
+    def __init__(self, text: str | bytes) -> None:
+        super().__init__(text)
+        self._values = 0
+        # For each finished node: how many values it holds, and how many levels, aliases expanded.
+        self._sizes: dict[yaml.Node, tuple[int, int]] = {}
+        self._deepest = self._depth = 0
+
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node | None:
+        event = self.peek_event()
+        values_before, deepest_before = self._values, self._deepest
+        values, levels = 1, 1
+        if isinstance(event, yaml.AliasEvent) and event.anchor in self.anchors:
+            # An alias of a node that is not finished is inside that node, so has no end.
+            values, levels = self._sizes.get(self.anchors[event.anchor], (1, MAX_NESTING + 1))
+        self._values, self._deepest = self._values + values, self._depth + levels
+        if self._deepest > MAX_NESTING:
+            _refuse(f"it is nested more than {MAX_NESTING} levels deep", event)
+        if self._values > MAX_YAML_VALUES:
+            _refuse(f"with its aliases expanded, it has over {MAX_YAML_VALUES:,} values", event)
+        self._depth += 1
+        node = super().compose_node(parent, index)
+        self._depth -= 1
+        assert node is not None
+        self._sizes[node] = self._values - values_before, self._deepest - self._depth
+        self._deepest = max(self._deepest, deepest_before)
+        return node
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        seen = []
-        for key, _ in node.value:
-            if key.value in seen:
-                problem = f"'{key.value}' is given twice"
-                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-            seen.append(key.value)
+        seen = set()
+        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    _refuse(f"'{key.value}' is given twice", key)
+                seen.add(key.value)
         return super().construct_mapping(node, deep)
+
+
+def _refuse(problem: str, place: yaml.Node | yaml.Event) -> NoReturn:
+    raise yaml.MarkedYAMLError(problem=problem, problem_mark=place.start_mark)
 
 
 def merged(base: Any, changes: Any) -> Any:
@@ -95,7 +136,9 @@ def _parse_overrides(text: str) -> Iterator[dict[str, Any]]:
             key, equals, written = word.partition("=")
             if not equals and not (key.startswith("--") and (written := next(words, ""))):
                 raise ValueError(f"'{word}' has no value")
-            value = yaml.safe_load(written)
+            if key.count(".") >= MAX_NESTING:
+                raise ValueError(f"a key is nested more than {MAX_NESTING} levels deep")
+            value = yaml.load(written, _StrictLoader)
             for part in reversed(key.removeprefix("--").replace("-", "_").split(".")):
                 value = {part: value}
             yield value

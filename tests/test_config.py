@@ -1,6 +1,6 @@
 import pytest
 
-from sedsep.config import load_config
+from sedsep.config import load_config, read_yaml
 from sedsep.detection.config import DetectorConfig
 from sedsep.errors import UserError
 from sedsep.recipe.config import RecipeConfig, Table
@@ -77,3 +77,35 @@ def test_a_broken_file_is_named(tmp_path, text, message):
     (tmp_path / "a.yaml").write_text(text)
     with pytest.raises(UserError, match=rf"a\.yaml.*{message}"):
         load_config(DetectorConfig, tmp_path / "a.yaml")
+
+
+ALIAS_BOMB = "a0: &a0 [x, x]\n" + "".join(
+    f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(25)
+)
+MERGE_BOMB = "a0: &a0 {x: 1}\n" + "".join(
+    f"a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a{n}, *a{n}, *a{n}]}}\n" for n in range(14)
+)
+ALIAS_CHAIN = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(400))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        pytest.param("a: " + "[" * 5000 + "]" * 5000, "32 levels", id="deep"),
+        pytest.param("a: &a [*a]", "32 levels", id="loop"),
+        pytest.param(ALIAS_CHAIN, "32 levels", id="chain"),
+        pytest.param(ALIAS_BOMB, "100,000 values", id="aliases"),
+        pytest.param(MERGE_BOMB, "100,000 values", id="merges"),
+        pytest.param("#" * 2**20 + "\na: 1", "1 MiB", id="long"),
+        pytest.param("a: " + "9" * 5000, "not valid YAML", id="digits"),
+    ],
+)
+def test_yaml_past_the_limits_is_refused(tmp_path, text, message):
+    (path := tmp_path / "a.yaml").write_text(text)
+    with pytest.raises(UserError, match=rf"a\.yaml.*{message}"):
+        read_yaml(path)
+
+
+def test_ordinary_aliases_are_read(tmp_path):
+    (path := tmp_path / "a.yaml").write_text("a: &a {x: [1]}\nb: {<<: *a, y: 2}\nc: *a")
+    assert read_yaml(path) == {"a": {"x": [1]}, "b": {"x": [1], "y": 2}, "c": {"x": [1]}}

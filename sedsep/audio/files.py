@@ -14,6 +14,7 @@ import soxr
 
 from sedsep.audio.channels import MonoReader
 from sedsep.audio.decoder import open_audio
+from sedsep.errors import listed
 from sedsep.files import atomic
 
 logger = logging.getLogger(__name__)
@@ -28,7 +29,6 @@ AUDIO_SUFFIXES = {
     # Wildlife Acoustics' own formats, which are found so that they are reported as unreadable.
     *(".wac", ".w4v"),
 }
-SKIPPED_NAMES_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -53,9 +53,7 @@ def find_audio(folder: Path, quiet: bool = False) -> list[Path]:
         else:
             found.append(path)
     for (reason, _), names in () if quiet else skipped.items():
-        hidden = len(names) - SKIPPED_NAMES_SHOWN
-        shown = ", ".join(names[:SKIPPED_NAMES_SHOWN]) + f" and {hidden} more" * (hidden > 0)
-        logger.warning("%s: skipped %s (%s).", folder, shown, reason)
+        logger.warning("%s: skipped %s (%s).", folder, listed(names), reason)
     return found
 
 

@@ -9,14 +9,13 @@ import numpy as np
 
 from sedsep.audio.channels import MonoReader
 from sedsep.audio.decoder import open_audio
-from sedsep.errors import UserError
+from sedsep.errors import UserError, listed
 from sedsep.limits import check_recording
 
 logger = logging.getLogger(__name__)
 
 LOW_RATE_SHARE = 0.9
 """A recording below this share of a model's sample rate gets a warning. 44.1 of 48 kHz does not."""
-LOW_RATE_NAMES_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -95,10 +94,9 @@ def warn_of_low_rates(recordings: Sequence[Recording], model_rate: int) -> None:
             names = [
                 str(getattr(r, "path", "waveform")) for r in recordings if r.sample_rate == rate
             ]
-            hidden = len(names) - LOW_RATE_NAMES_SHOWN
             logger.warning(
                 "%s: sampled at %d Hz, so the model's upper band, %g to %g kHz, is missing. "
                 "Sounds in that band cannot be found.",
-                ", ".join(names[:LOW_RATE_NAMES_SHOWN]) + f" and {hidden} more" * (hidden > 0),
+                listed(names),
                 *(rate, rate / 2000, model_rate / 2000),
             )

@@ -7,7 +7,7 @@ from pathlib import Path
 from sedsep.cli.trust import add_trust_argument
 from sedsep.corpora.own.config import RecordingsConfig
 from sedsep.errors import UserError
-from sedsep.recipe.new import Wishes, create_recipe
+from sedsep.recipe.new import RecipeOptions, create_recipe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,9 +42,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    wishes = Wishes(options.sample_rate, options.clip_seconds, options.start_from)
+    chosen = RecipeOptions(options.sample_rate, options.clip_seconds, options.start_from)
     splits = options.splits and options.splits.resolve()
-    create_recipe(options.folder, _data(options), wishes, splits)
+    create_recipe(options.folder, _data(options), chosen, splits)
     folder = options.folder.absolute()
     print(f"Wrote {folder}. Its settings are in conf/recipe.yaml. Next:")
     print(f"  sedsep check {shlex.quote(str(folder))}\n  {shlex.quote(str(folder / 'run.sh'))}")

@@ -1,4 +1,4 @@
-"""What can be wrong with audio and its labels, and how much there is of each class."""
+"""Checks of audio and its labels, and a summary of how much there is of each class."""
 
 import re
 from collections import defaultdict
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 
-from sedsep.corpora.clips import Fault, measure_all
+from sedsep.corpora.clips import Fault, measure_all, measure_by_decoding
 from sedsep.corpora.datadir import DataSet
 from sedsep.corpora.findings import Findings, listed
 from sedsep.splits.copies import find_originals
@@ -30,6 +30,17 @@ def check_prepared(
             check_times(each.events, durations, frame_seconds, findings)
     check_spelling(class_names(sets), findings)
     check_splits(sets, findings, read_audio)
+
+
+def check_decoding(paths: Iterable[str], findings: Findings) -> None:
+    """Decode the files whole, as later stages will. Stage 1 does not take the time for this."""
+    results = measure_all(paths, "Decoding audio", measure_by_decoding).values()
+    # A file that cannot be opened is in the report already.
+    findings.fatal += [r.detail for r in results if isinstance(r, Fault) and r.problem == "damaged"]
+
+
+def audio_paths(sets: Iterable[DataSet]) -> list[str]:
+    return [path for each in sets for path in _spans(each)["path"]]
 
 
 def check_times(
@@ -73,7 +84,7 @@ def check_spelling(classes: Iterable[str], findings: Findings) -> None:
 
 
 def check_splits(sets: Sequence[DataSet], findings: Findings, read_audio: bool = True) -> None:
-    """No audio lies on two sides, and each side has each class."""
+    """Check that no audio is in two splits, and that each split has each class."""
     used = [each for each in sets if each.info.uses and len(each.clips)]
     if len({split_of(each) for each in used}) > 1:
         _check_leaks(used, findings, read_audio)

@@ -20,7 +20,7 @@ DECODING_BLOCK = 2**18
 
 
 class Fault(NamedTuple):
-    """Why a file cannot be used: `problem` is "missing" or "unreadable"."""
+    """Why a file cannot be used: `problem` is "missing", "unreadable" or "damaged"."""
 
     problem: str
     detail: str
@@ -49,11 +49,13 @@ def measure(path: str) -> float | Fault:
 
 def measure_by_decoding(path: str) -> float | Fault:
     """Like `measure`, but it also finds damage in the middle of a file, and samples of NaN."""
+    problem = "unreadable"
     try:
         file = AudioFile.open(Path(path))
+        problem = "damaged"
         return sum(map(len, file.blocks(DECODING_BLOCK))) / file.sample_rate
     except UserError as error:
-        return Fault("unreadable", str(error))
+        return Fault(problem, str(error))
 
 
 def measure_all(

@@ -1,5 +1,8 @@
-"""Problems in a corpus, gathered so that all of them are told at once."""
+"""The validation report of a corpus. Problems are gathered, so that all are reported at once."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from sedsep.errors import listed as listed
@@ -10,7 +13,7 @@ class Findings:
     fatal: list[str] = field(default_factory=list)
     """Errors that would make results wrong."""
     repaired: list[str] = field(default_factory=list)
-    """Errors that training can go round, in the way that each message says."""
+    """Errors that do not stop a recipe. Each message says what is done instead."""
     warnings: list[str] = field(default_factory=list)
 
     @property
@@ -20,3 +23,18 @@ class Findings:
     def lines(self) -> list[str]:
         warnings = [f"warning: {message}" for message in dict.fromkeys(self.warnings)]
         return warnings + [f"error: {message}" for message in self.errors]
+
+    @contextmanager
+    def collecting(self, logger: logging.Logger) -> Iterator[None]:
+        """Put `logger`'s warnings in this report instead of the log."""
+
+        def collect(record: logging.LogRecord) -> bool:
+            if record.levelno == logging.WARNING:
+                self.warnings.append(record.getMessage())
+            return record.levelno != logging.WARNING
+
+        logger.addFilter(collect)
+        try:
+            yield
+        finally:
+            logger.removeFilter(collect)

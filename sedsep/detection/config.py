@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 from pydantic import (
     Field,
     NonNegativeFloat,
-    PositiveInt,
     SerializeAsAny,
     model_validator,
 )
@@ -18,6 +17,7 @@ from sedsep.detection.heads import HeadSettings, rnn
 from sedsep.detection.scaling import Scaling
 from sedsep.features.logmel import LogMelConfig
 from sedsep.features.pretrained import PretrainedConfig
+from sedsep.limits import MAX_BATCH_CLIPS
 from sedsep.network_settings import chosen_from
 from sedsep.soundscapes.config import Switch
 from sedsep.training.fresh import FreshConfig
@@ -29,9 +29,9 @@ Criterion = Literal["collar_f1", "intersection_f1", "psds_2020", "psds1", "psds2
 class BatchConfig(Config):
     """Clips in a batch, for each kind of label. Kinds that the data lacks are skipped."""
 
-    strong: PositiveInt
-    weak: PositiveInt
-    unlabelled: int = Field(ge=0)
+    strong: int = Field(gt=0, le=MAX_BATCH_CLIPS)
+    weak: int = Field(gt=0, le=MAX_BATCH_CLIPS)
+    unlabelled: int = Field(ge=0, le=MAX_BATCH_CLIPS)
 
 
 class TeacherConfig(Config):

@@ -11,6 +11,7 @@ from sedsep.detection.config import DetectorConfig
 from sedsep.detection.head import Head, Prediction
 from sedsep.detection.scaling import Scaler
 from sedsep.features.logmel import LogMel
+from sedsep.training.network_size import limited_size
 
 
 class Network(nn.Module):
@@ -50,6 +51,7 @@ class Detector(Network):
     training can store features and augment them; `predict` does all three.
     """
 
+    @limited_size()
     def __init__(
         self,
         config: DetectorConfig,

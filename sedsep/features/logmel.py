@@ -5,11 +5,12 @@ from typing import Literal
 import numpy as np
 import torch
 import torch.nn.functional as F
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from sedsep.config import Config
 from sedsep.errors import UserError
+from sedsep.limits import MAX_MEL_BANDS, MAX_WINDOW_SAMPLES
 
 SILENCE_DB = -200.0
 BLOCK_MELS = 16
@@ -17,10 +18,10 @@ CACHED_SAMPLES = 327_680
 
 
 class LogMelConfig(Config):
-    window: PositiveInt = 2048
+    window: int = Field(default=2048, gt=0, le=MAX_WINDOW_SAMPLES)
     """Samples, as is `hop`."""
     hop: PositiveInt = 256
-    mels: PositiveInt = 128
+    mels: int = Field(default=128, gt=0, le=MAX_MEL_BANDS)
     mel_scale: Literal["htk", "slaney", "linear"] = "htk"
     min_frequency: NonNegativeFloat = 0.0
     max_frequency: PositiveFloat | None = None

@@ -11,7 +11,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from sedsep.audio.files import fit_length, resample
-from sedsep.audio.recording import Recording
+from sedsep.audio.recording import Recording, warn_of_low_rates
 from sedsep.errors import UserError
 from sedsep.inference.pipeline import Pipeline
 from sedsep.inference.threads import map_ahead
@@ -85,6 +85,7 @@ class Windowing:
 
         An error in reading a recording is raised by its own iterator; the others carry on.
         """
+        warn_of_low_rates(recordings, self.sample_rate)
         seconds = [recording.samples / recording.sample_rate for recording in recordings]
         befores = np.cumsum([0, *seconds])
         bar: tqdm[None] = progress(None, f"{task} (seconds)", total=math.ceil(befores[-1]), unit="")

@@ -5,9 +5,16 @@ from pathlib import Path
 
 import pandas as pd
 
+from sedsep.audio import files, recording
 from sedsep.audio.files import find_audio
 from sedsep.config import load_config
-from sedsep.corpora.check import check_prepared, check_spelling, summary
+from sedsep.corpora.check import (
+    audio_paths,
+    check_decoding,
+    check_prepared,
+    check_spelling,
+    summary,
+)
 from sedsep.corpora.clips import Fault, measure_all
 from sedsep.corpora.datadir import DataSet
 from sedsep.corpora.findings import Findings
@@ -28,23 +35,31 @@ from sedsep.splits.record import SplitHistory
 
 def check_folder(folder: Path, findings: Findings) -> str:
     """Check a recipe, a work directory, its `data/` or one set. Returns tables of the contents."""
+    with findings.collecting(files.logger), findings.collecting(recording.logger):
+        return _check_folder(folder, findings)
+
+
+def _check_folder(folder: Path, findings: Findings) -> str:
     folder = folder.resolve()
     if (folder / "conf" / "recipe.yaml").is_file():
         run = Run(Options.model_validate({"recipe_dir": folder}))
         origin, soundbank = chosen_corpus(run)
         if origin in ("recordings", "local"):
-            return summary(read_corpus(run, findings).all_sets)
+            sets = list(read_corpus(run, findings).all_sets)
+            check_decoding(audio_paths(sets), findings)
+            return summary(sets)
         if soundbank:
             measured = measure_all(map(str, find_audio(soundbank)), "Checking sounds").values()
             findings.repaired += [f"{f.detail} Left out." for f in measured if isinstance(f, Fault)]
             sounds = read_corpus(run, findings).sounds
             assert sounds is not None
+            check_decoding(sounds["path"], findings)
             return check_soundbank(sounds, findings)
     is_set = any((folder / name).exists() for name in SET_MARKERS)
     if not (folders := [folder] if is_set else set_folders(folder) or set_folders(folder / "data")):
         raise UserError(
-            f"{folder}: holds no prepared sets, nor a recipe for your own data. Stage 1 makes the "
-            "one, and `sedsep new-recipe` the other."
+            f"{folder}: holds no prepared sets, and is not a recipe for your own data. Run stage 1 "
+            "first, or make a recipe with `sedsep new-recipe`."
         )
     sets = []
     for each in folders:
@@ -55,6 +70,7 @@ def check_folder(folder: Path, findings: Findings) -> str:
             was_generated = each.name in generated_names(each.parent)
             findings.fatal.append(damaged if was_generated else str(error))
     check_prepared(sets, _quick_frame_seconds(folders[0].parent), findings)
+    check_decoding(audio_paths(sets), findings)
     return summary(sets)
 
 
@@ -86,7 +102,7 @@ def check_soundbank(sounds: pd.DataFrame, findings: Findings) -> str:
 
 
 def _quick_frame_seconds(data: Path) -> float:
-    """That of the quick detector of the recipe around `data`, or else of the template's."""
+    """The frame length of the quick detector of the recipe around `data`, or of the template."""
     from sedsep.detection.config import DetectorConfig
 
     quick = Path("conf", "detector", "quick.yaml")

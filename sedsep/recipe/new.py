@@ -9,19 +9,22 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import yaml
 
 from sedsep.config import load_config, read_yaml, validate
 from sedsep.corpora.findings import Findings
 from sedsep.corpora.own.config import RecordingsConfig
+from sedsep.corpora.own.recordings import Recordings
 from sedsep.corpora.own.sets import OwnCorpus
 from sedsep.errors import UserError
 from sedsep.recipe import TEMPLATE
 from sedsep.recipe.config import RecipeConfig
-from sedsep.recipe.sizing import choose_clip, choose_rate, choose_set_sizes
+from sedsep.recipe.sample_rate import HIGHEST_AUDIBLE_RATE, choose_rate
+from sedsep.recipe.sizing import choose_clip, choose_set_sizes
 from sedsep.soundscapes.soundbank import SPLITS, scan_soundbank
 
-HIGHEST_AUDIBLE_RATE = 48_000
+SOUND_COLUMNS = ["path", "start", "duration", "label"]
 COMMENTS = {
     "base": "The template's recipe, which says how each set is mixed.",
     "tasks": "Detection needs labels or a soundbank, and separation stems or a soundbank.",
@@ -36,8 +39,8 @@ COMMENTS = {
 
 
 @dataclass(frozen=True)
-class Wishes:
-    """What is left as `None` is chosen to suit the audio."""
+class RecipeOptions:
+    """The user's options. One that is `None` is chosen to suit the audio."""
 
     sample_rate: int | None = None
     clip_seconds: float | None = None
@@ -45,11 +48,11 @@ class Wishes:
 
 
 def create_recipe(
-    folder: Path, data: RecordingsConfig | Path, wishes: Wishes, splits: Path | None = None
+    folder: Path, data: RecordingsConfig | Path, options: RecipeOptions, splits: Path | None = None
 ) -> None:
     """`data` is recordings or a soundbank, with absolute paths. Nothing is overwritten.
 
-    `splits` is a soundbank's table of splits or groups. Recordings have theirs in `data`.
+    `splits` is a soundbank's table of splits or groups. Recordings have model_rate in `data`.
     """
     folder = folder.resolve()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
@@ -59,17 +62,17 @@ def create_recipe(
             raise UserError(
                 f"{folder}: lies in {source}, so would be read as data. Put it outside."
             )
-    given = {key: value for key, value in asdict(wishes).items() if value is not None}
+    given = {key: value for key, value in asdict(options).items() if value is not None}
     validate(RecipeConfig, read_yaml(TEMPLATE / "conf" / "recipe.yaml") | given, "options")
     if isinstance(data, Path):
-        values = _soundbank_recipe(data, splits, wishes)
+        values = _soundbank_recipe(data, splits, options)
     else:
-        values = _recordings_recipe(data, wishes)
+        values = _recordings_recipe(data, options)
     partial = folder.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         _copy_template(partial)
         _configure(partial / "conf", values)
-        # An empty folder stays the same one: a shell may be in it.
+        # Fill an existing empty folder instead of replacing it, since a shell may be in it.
         if folder.exists():
             for entry in partial.iterdir():
                 entry.rename(folder / entry.name)
@@ -79,14 +82,19 @@ def create_recipe(
         shutil.rmtree(partial, ignore_errors=True)
 
 
-def _soundbank_recipe(soundbank: Path, splits: Path | None, wishes: Wishes) -> dict[str, Any]:
+def _soundbank_recipe(
+    soundbank: Path, splits: Path | None, options: RecipeOptions
+) -> dict[str, Any]:
     template = load_config(RecipeConfig, TEMPLATE / "conf" / "recipe.yaml")
     sounds = scan_soundbank(soundbank, template.seed, splits)
     targets = sounds[sounds["role"] == "foreground"]
     if set(targets["split"]) != set(SPLITS):
         raise UserError(f"{soundbank}: has too few sounds. Give each class three files or more.")
-    shape = _shape(wishes, list(targets["path"]), list(targets["duration"]), math.inf, [])
-    values = {"base": "mixing.yaml", "tasks": list(template.tasks), **shape}
+    targets = targets.assign(start=targets.get("start", 0.0))
+    timing = _rate_and_clip(
+        options, list(targets["path"]), targets, list(targets["duration"]), math.inf, []
+    )
+    values = {"base": "mixing.yaml", "tasks": list(template.tasks), **timing}
     values["soundbank"] = str(soundbank)
     if splits:
         values["soundbank_splits"] = str(splits)
@@ -95,9 +103,10 @@ def _soundbank_recipe(soundbank: Path, splits: Path | None, wishes: Wishes) -> d
     return values
 
 
-def _recordings_recipe(config: RecordingsConfig, wishes: Wishes) -> dict[str, Any]:
+def _recordings_recipe(config: RecordingsConfig, options: RecipeOptions) -> dict[str, Any]:
     corpus = OwnCorpus(config, Findings())
     tasks, paths, durations, events, weak = [], [], [], [], []
+    sounds = pd.DataFrame(columns=SOUND_COLUMNS)
     if recordings := corpus.recordings:
         table = recordings.table[recordings.table["kind"] != "unlabelled"]
         if table.empty:
@@ -106,6 +115,7 @@ def _recordings_recipe(config: RecordingsConfig, wishes: Wishes) -> dict[str, An
         tasks, paths, durations = ["detection"], list(table["path"]), list(table["duration"])
         events = list(recordings.events["offset"] - recordings.events["onset"])
         weak = list(table["duration"][table["recording"].isin(recordings.tags["filename"])])
+        sounds = _labelled_sounds(recordings)
     if corpus.stems:
         mixtures, stems, _ = corpus.stems
         if mixtures.empty:
@@ -117,23 +127,42 @@ def _recordings_recipe(config: RecordingsConfig, wishes: Wishes) -> dict[str, An
     if config.splits:
         corpus.check_splits_table()
     given = {key: value for key, value in config.model_dump(mode="json").items() if value}
-    shape = _shape(wishes, paths, events, max(durations), weak)
-    return {"tasks": tasks, **shape, "recordings": given}
+    timing = _rate_and_clip(options, paths, sounds, events, max(durations), weak)
+    return {"tasks": tasks, **timing, "recordings": given}
 
 
-def _shape(
-    wishes: Wishes, paths: list[str], events: list[float], longest: float, weak: list[float]
+def _labelled_sounds(recordings: Recordings) -> pd.DataFrame:
+    """Where each label lies in its file. A weak label spans its recording."""
+    labels = pd.concat([recordings.events, recordings.tags])
+    rows = labels.merge(recordings.table, left_on="filename", right_on="recording")
+    onsets = rows["onset"].fillna(0.0)
+    return rows.assign(
+        start=rows["start"] + onsets,
+        duration=rows["offset"].fillna(rows["duration"]) - onsets,
+        label=rows["event_label"],
+    )[SOUND_COLUMNS]
+
+
+def _rate_and_clip(
+    options: RecipeOptions,
+    paths: list[str],
+    sounds: pd.DataFrame,
+    events: list[float],
+    longest: float,
+    weak: list[float],
 ) -> dict[str, Any]:
-    rate, start = wishes.sample_rate, {}
-    if wishes.start_from:
+    rate, start = options.sample_rate, {}
+    if options.start_from:
         from sedsep.inference.pipeline import Pipeline  # torch is slow to import
 
-        theirs = Pipeline.load(wishes.start_from).description.sample_rate
-        if rate and rate != theirs:
-            raise UserError(f"{wishes.start_from}: is for {theirs} Hz. Leave out --sample-rate.")
-        rate, start = theirs, {"start_from": str(wishes.start_from.resolve())}
-    rate = choose_rate(paths, rate)
-    clip = wishes.clip_seconds or choose_clip(rate, events, longest, weak)
+        model_rate = Pipeline.load(options.start_from).description.sample_rate
+        if rate and rate != model_rate:
+            raise UserError(
+                f"{options.start_from}: is for {model_rate} Hz. Leave out --sample-rate."
+            )
+        rate, start = model_rate, {"start_from": str(options.start_from.resolve())}
+    rate = choose_rate(paths, sounds, rate)
+    clip = options.clip_seconds or choose_clip(rate, events, longest, weak)
     return {"sample_rate": rate, "clip_seconds": clip} | start
 
 
@@ -161,7 +190,7 @@ def _configure(conf: Path, values: dict[str, Any]) -> None:
         changes = {"base": quick.rename(quick.with_stem("audible")).name}
         why = {
             "base": "The template's quick detector.",
-            "features": "Mel bands would spend half of their number below the ultrasound.",
+            "features": "Linear bands, since half of the mel bands would lie below the ultrasound.",
         }
         _write_yaml(quick, changes | {"features": {"mel_scale": "linear"}}, why)
 

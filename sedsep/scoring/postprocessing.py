@@ -9,6 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import model_validator
 
 from sedsep.config import Config
+from sedsep.limits import MAX_FILTER_FRAMES
 from sedsep.scoring.boxes import Boxes
 from sedsep.scoring.events import expand
 from sedsep.scoring.frame_scores import FrameScores, runs
@@ -28,6 +29,8 @@ class PostProcessing(Config):
             raise ValueError("each class needs one threshold and one filter length")
         if any(length < 1 or length % 2 == 0 for length in self.median_frames):
             raise ValueError("median_frames must be odd and positive")
+        if max(self.median_frames, default=1) > MAX_FILTER_FRAMES:
+            raise ValueError(f"median_frames must be at most {MAX_FILTER_FRAMES}")
         if self.boxes and set(self.median_frames) != {1}:
             raise ValueError("boxes take the place of the filters, so median_frames must be 1")
         return self

@@ -3,9 +3,9 @@
 from typing import Annotated
 
 from pydantic import (
+    Field,
     NonNegativeFloat,
     PositiveFloat,
-    PositiveInt,
     SerializeAsAny,
     field_validator,
     model_validator,
@@ -13,6 +13,7 @@ from pydantic import (
 
 from sedsep.config import Config
 from sedsep.corpora.kinds import Family
+from sedsep.limits import MAX_BATCH_CLIPS, MAX_CLIP_SECONDS
 from sedsep.network_settings import chosen_from
 from sedsep.separation.networks import BaseNetworkSettings
 from sedsep.separation.slots import ROLES, Group
@@ -21,8 +22,8 @@ from sedsep.training.schedule import Fraction, TrainingConfig
 
 
 class BatchConfig(Config):
-    clips: PositiveInt
-    seconds: PositiveFloat | None = None
+    clips: int = Field(gt=0, le=MAX_BATCH_CLIPS)
+    seconds: float | None = Field(default=None, gt=0, le=MAX_CLIP_SECONDS)
     """Train on excerpts of this length; by default on whole clips."""
     remix: bool = False
     """Dynamic mixing: every example is a new mixture of stems from different clips."""

@@ -10,9 +10,11 @@ from sedsep.separation.config import SeparatorConfig
 from sedsep.separation.networks import ComplexMaskSettings, WaveformSettings
 from sedsep.separation.slots import Slots
 from sedsep.separation.stft import Stft
+from sedsep.training.network_size import limited_size
 
 
 class Separator(nn.Module):
+    @limited_size()
     def __init__(self, config: SeparatorConfig, classes: Sequence[str]) -> None:
         super().__init__()
         self.config = config

@@ -4,14 +4,15 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from pydantic import PositiveInt, model_validator
+from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor, nn
 
 from sedsep.config import Config
+from sedsep.limits import MAX_WINDOW_SAMPLES
 
 
 class StftConfig(Config):
-    window: PositiveInt = 512
+    window: int = Field(default=512, gt=0, le=MAX_WINDOW_SAMPLES)
     """Samples, as is `hop`."""
     hop: PositiveInt = 128
 

@@ -49,7 +49,7 @@ class RecordedRooms(Config):
 
 
 class Variation(Config):
-    """Makes more of a thin soundbank, by changing each source each time it is used."""
+    """Augmentation for a small soundbank: a source is changed each time that it is used."""
 
     equaliser_db: float = Field(default=8, ge=0, le=40)
     """The largest boost or cut of a random, smooth equaliser."""

@@ -44,7 +44,7 @@ def _observation(source: Source, sound: Sound) -> dict[str, Any]:
     value: dict[str, Any] = {
         "label": source.label,
         "source_file": sound.path,
-        "source_time": source.start,
+        "source_time": sound.start + source.start,
         "event_time": source.onset,
         "event_duration": source.duration,
         "snr": source.snr,

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, replace
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,7 @@ def seeded(*keys: object) -> np.random.Generator:
 
 @dataclass(frozen=True)
 class Pool:
-    """What the scenes of one set are drawn from."""
+    """The sounds and rooms from which the scenes of one set are drawn."""
 
     config: SceneConfig
     classes: dict[Role, list[tuple[str, list[Sound]]]]
@@ -35,7 +36,9 @@ class Pool:
         classes: dict[Role, list] = {"foreground": [], "background": [], "interference": []}
         rows = soundbank[soundbank["split"] == split].sort_values("path")
         for (role, label), files in rows.groupby(["role", "label"]):
-            sounds = list(map(Sound, map(str, files["path"]), files["duration"]))
+            # Only a soundbank with trimmed files has the column `start`.
+            starts = files.get("start", repeat(0.0))
+            sounds = list(map(Sound, map(str, files["path"]), files["duration"], starts))
             classes[role].append((label, sounds))
         if not classes["foreground"]:
             raise UserError(
@@ -77,12 +80,12 @@ def _count(bounds: tuple[int, int], rng: np.random.Generator) -> int:
 
 
 def _choose(pool: Pool, role: Role, count: int, rng: np.random.Generator) -> list[Source]:
-    """Whole files, not yet placed."""
+    """Draw `count` whole sounds, which have no place in the clip yet."""
     if not (classes := pool.classes[role]):
         return []
-    repeat = pool.config.repeat_classes or count > len(classes)
+    with_repeats = pool.config.repeat_classes or count > len(classes)
     sources = []
-    for index in rng.choice(len(classes), count, replace=repeat):
+    for index in rng.choice(len(classes), count, replace=with_repeats):
         label, sounds = classes[index]
         sound = sounds[rng.integers(len(sounds))]
         sources.append(Source(sound, role, label, 0.0, sound.duration))
@@ -110,7 +113,7 @@ def _background(pool: Pool, clip: float, rng: np.random.Generator) -> Source:
 
 
 def _place(source: Source, clip: float, config: SceneConfig, rng: np.random.Generator) -> Source:
-    """Put an event where it fits whole. Of one longer than the clip, take a part."""
+    """Put an event where it fits whole. If it is longer than the clip, take an excerpt."""
     assert isinstance(source.sound, Sound)
     # DESED marks the folders of sounds that were recorded without their onset or their offset.
     folder = Path(source.sound.path).parent.name
@@ -120,7 +123,7 @@ def _place(source: Source, clip: float, config: SceneConfig, rng: np.random.Gene
         duration = clip
     elif duration > clip:
         duration = clip * rng.uniform(SHORTEST_EXCERPT, 1)
-    # Where it lies in the clip and in the file, as shares of the room that each has to spare.
+    # Its onset in the clip and its start in the file, each as a share of the latest possible.
     delayed, skipped = rng.random(), rng.random()
     if no_onset != no_offset:
         delayed, skipped = float(no_offset), float(no_onset)
@@ -135,7 +138,7 @@ def _place(source: Source, clip: float, config: SceneConfig, rng: np.random.Gene
 
 
 def latest_onset(duration: float, clip: float) -> float:
-    """At which an event, and its label, still fit into the clip."""
+    """The last onset at which an event and its label still fit into the clip."""
     return max(clip - max(duration, SHORTEST_EVENT_MS / 1000), 0)
 
 
@@ -150,7 +153,7 @@ def _in_generated_room(
 
 
 def _in_recorded_room(sources: list[Source], room: Path, rng: np.random.Generator) -> list[Source]:
-    """A response for each source, and a different one for as long as the room has enough."""
+    """Give each source one of the room's responses. They repeat only if there are too few."""
     files = find_audio(room, quiet=True)
     placed = []
     for kind, group in (("background", sources[:1]), ("foreground", sources[1:])):

@@ -19,10 +19,11 @@ class Event(NamedTuple):
 
 @dataclass(frozen=True)
 class Sound:
-    """A file of a soundbank."""
+    """A file of a soundbank, or the part of it that holds the sound."""
 
     path: str
     duration: float
+    start: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,9 @@ class Source:
     label: str
     onset: float
     duration: float
-    """In the scene. It takes `duration * speed` of the file, which loops if it is too short."""
+    """In the scene. It takes `duration * speed` of the sound, which loops if it is too short."""
     start: float = 0.0
-    """In the file."""
+    """In the sound."""
     snr: float = 0.0
     """Loudness above the scene's `ref_db`, before reverberation."""
     pitch: float = 0.0

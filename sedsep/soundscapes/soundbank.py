@@ -9,8 +9,10 @@ import pandas as pd
 from sedsep.audio.files import find_audio
 from sedsep.audio.recording import AudioFile
 from sedsep.errors import UserError
+from sedsep.limits import check_file_name
 from sedsep.progress import progress
 from sedsep.soundscapes.soundbank_splits import split_sounds
+from sedsep.soundscapes.trimming import trim_silence
 from sedsep.splits.given import split_named
 from sedsep.splits.record import SplitHistory
 
@@ -31,7 +33,8 @@ def scan_soundbank(
 
     `duration` is seconds, and `label` has lost DESED's `_nOn` and `_nOff`. A split that neither a
     folder nor the table `splits` gives is taken from the training files, class by class. Files
-    that are left out are logged.
+    that are left out are logged. If any sound lies in silence, a column `start` says where in
+    its file each sound begins.
     """
     if not root.is_dir():
         raise UserError(f"{root}: no such folder. A soundbank has a folder of sounds per class.")
@@ -49,12 +52,12 @@ def scan_soundbank(
     if not ((table["role"] == "foreground") & (table["split"] == "train")).any():
         raise UserError(f"{root}: no foreground sounds to train on. Expected {LAYOUT}.")
     _report_gaps(table)
-    return table[COLUMNS].reset_index(drop=True)
+    return trim_silence(table[COLUMNS].reset_index(drop=True))
 
 
 def read_soundbank(path: Path) -> pd.DataFrame:
     """A saved table of `scan_soundbank`."""
-    types = dict.fromkeys(COLUMNS, str) | {"duration": float}
+    types = dict.fromkeys(COLUMNS, str) | {"duration": float, "start": float}
     return pd.read_csv(path, sep="\t", dtype=types, na_filter=False)
 
 
@@ -67,6 +70,7 @@ def with_durations(table: pd.DataFrame) -> pd.DataFrame:
 
 def _duration(path: str) -> float:
     try:
+        check_file_name(path)
         file = AudioFile.open(Path(path))
         if any(block.any() for block in file.blocks(4096)):
             return file.samples / file.sample_rate

@@ -15,12 +15,12 @@ class SoundCache:
 
     def __init__(self, capacity: int = CACHE_BYTES) -> None:
         self._free = capacity
-        self._kept: dict[tuple[str, int], np.ndarray] = {}
+        self._kept: dict[tuple[Sound, int], np.ndarray] = {}
 
     def excerpt(self, sound: Sound, start: float, duration: float, sample_rate: int) -> np.ndarray:
-        """`duration` seconds from `start`, looped where the file ends. Not to be written to."""
+        """`duration` seconds from `start`, looped where the file ends. The result is shared."""
         samples = max(1, round(duration * sample_rate))
-        # Labels are made without hearing the audio, so a silent part gives way to one with sound.
+        # The labels are fixed already, so if this excerpt is silent, take the next that is not.
         step = samples / sample_rate
         for offset in (0, *np.arange(step, sound.duration, step)):
             place = (start + offset) % sound.duration
@@ -32,17 +32,19 @@ class SoundCache:
         duration = samples / sample_rate
         if sound.duration > max(LONGEST_KEPT_SECONDS, duration):
             start = min(start, sound.duration - duration)
-            return fit_length(read_audio(sound.path, sample_rate, start, duration), samples)
-        whole = self._whole(sound.path, sample_rate)
+            return fit_length(
+                read_audio(sound.path, sample_rate, sound.start + start, duration), samples
+            )
+        whole = self._whole(sound, sample_rate)
         first = int(start * sample_rate)
         if first + samples <= len(whole):
             return whole[first : first + samples]
         return np.resize(np.roll(whole, -first), samples)
 
-    def _whole(self, path: str, sample_rate: int) -> np.ndarray:
-        if (waveform := self._kept.get((path, sample_rate))) is None:
-            waveform = read_audio(path, sample_rate)
+    def _whole(self, sound: Sound, sample_rate: int) -> np.ndarray:
+        if (waveform := self._kept.get((sound, sample_rate))) is None:
+            waveform = read_audio(sound.path, sample_rate, sound.start, sound.duration)
             if waveform.nbytes <= self._free:
                 self._free -= waveform.nbytes
-                self._kept[path, sample_rate] = waveform
+                self._kept[sound, sample_rate] = waveform
         return waveform

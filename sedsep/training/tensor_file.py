@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from torch import Tensor
 
 from sedsep.errors import UserError
 from sedsep.files import atomic, check_format
+from sedsep.limits import MAX_NESTING
 
 
 def write_tensors(
@@ -24,7 +26,7 @@ def write_tensors(
     with atomic(path) as partial, partial.open("wb") as file:
         file.write(safetensors.torch.save(plain, metadata))
         file.flush()
-        # Hours of work must outlast a node that loses power just after the rename.
+        # Otherwise a power cut just after the rename could leave an empty file.
         os.fsync(file.fileno())
 
 
@@ -33,11 +35,23 @@ def read_tensors(path: Path, version: int) -> tuple[dict[str, Tensor], dict[str,
         raise UserError(f"{path}: {'a folder, not a file' if path.is_dir() else 'no such file'}.")
     try:
         with safetensors.safe_open(path, "pt") as file:
-            description = dict(json.loads((file.metadata() or {}).get("sedsep", "{}")))
+            description = _parse_description(path, (file.metadata() or {}).get("sedsep", "{}"))
             check_format(path, description.pop("format_version", None), version)
             return {name: file.get_tensor(name) for name in file.keys()}, description  # noqa: SIM118
     except (safetensors.SafetensorError, ValueError, TypeError) as error:
         raise UserError(f"{path}: damaged, or not a safetensors file ({error}).") from None
+
+
+def _parse_description(path: Path, text: str) -> dict[str, Any]:
+    with suppress(RecursionError):
+        description = dict(json.loads(text))
+        level: list[Any] = [description]
+        for _ in range(MAX_NESTING):
+            groups = (each.values() if isinstance(each, dict) else each for each in level)
+            level = [item for group in groups for item in group if isinstance(item, dict | list)]
+        if not level:
+            return description
+    raise UserError(f"{path}: damaged: its description is nested over {MAX_NESTING} levels deep.")
 
 
 def prefixed(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -45,6 +59,6 @@ def prefixed(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
 
 
 def below(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """The inverse of `prefixed`."""
+    """The tensors whose names start with `prefix`, without it: the inverse of `prefixed`."""
     start = f"{prefix}."
     return {name[len(start) :]: value for name, value in tensors.items() if name.startswith(start)}

@@ -1,6 +1,8 @@
 import shutil
 
+import numpy as np
 import pytest
+import soundfile
 
 from sedsep.cli.main import main
 
@@ -65,3 +67,29 @@ def test_a_damaged_set_is_named(recipe, capsys):
     (recipe / "data" / "train" / "clips.tsv").unlink()
     assert main(["check", "recipe/data"]) == 1
     assert capsys.readouterr().out.count(": damaged") == 2
+
+
+def test_damage_that_only_decoding_meets_is_found(recipe, tmp_path, capsys):
+    noise = np.random.default_rng(0).uniform(-0.5, 0.5, 58000)
+    soundfile.write(flac := tmp_path / "audio" / "holed.flac", noise, 16000)
+    flac.write_bytes(flac.read_bytes()[:30000] + bytes(9000) + flac.read_bytes()[39000:])
+    soundfile.write(tmp_path / "audio" / "nan.wav", [*noise[::-1], np.nan], 16000, "FLOAT")
+    labels = [*CLEAN, ("holed.flac", 1, 2, "dog"), ("nan.wav", 1, 2, "dog")]
+    write_events(tmp_path / "labels.tsv", labels)
+    assert main(["check", "recipe"]) == 1
+    told = capsys.readouterr().out
+    assert "holed.flac: damaged" in told and "nan.wav: holds samples that are NaN" in told
+
+
+def test_wrong_headers_odd_names_and_other_files_are_named(recipe, tmp_path, capsys):
+    data = (path := tmp_path / "audio" / "c.wav").read_bytes()
+    path.write_bytes(data[:40] + bytes(4) + data[44:])
+    (tmp_path / "audio" / "d.wav.bak").touch()
+    assert main(["check", "recipe"]) == 0
+    told = capsys.readouterr().out
+    assert "c.wav: its header gives a wrong length" in told and "skipped d.wav.bak" in told
+    for name in "e\r.wav", "e\n.wav", "e\t.wav", "e\udcff.wav":
+        shutil.copy(path, tmp_path / "audio" / name)
+    assert main(["check", "recipe"]) == 1
+    assert capsys.readouterr().out.count("Rename it. Left out.") == 4
+    assert main(["prepare", "--recipe-dir", "recipe"]) == 0

@@ -3,7 +3,9 @@ import re
 import subprocess
 import sysconfig
 
+import numpy as np
 import pytest
+import soundfile
 
 from sedsep.cli.main import main
 from sedsep.config import load_config
@@ -114,3 +116,32 @@ def test_the_guide_works(tmp_path, repository):
     assert (frogs.description.classes, frogs.description.sample_rate) == (("frog", "owl"), 16000)
     log = next(tmp_path.glob("frogs/exp/detector_*/train.log")).read_text()
     assert birds.description.classes == ("owl", "wren") and "tensors and 1 classes" in log
+
+
+def call(path, rate, hertz, seconds, rumble=0.0):
+    """A tone at 0.4 to 0.7 s, or throughout a shorter file."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    rng, times = np.random.default_rng(hertz), np.arange(round(seconds * rate)) / rate
+    is_on = (abs(times - 0.55) < 0.15) | (seconds < 0.7)
+    waveform = 0.02 * is_on * np.sin(2 * np.pi * hertz * times) + rng.normal(0, 1e-3, len(times))
+    soundfile.write(path, waveform + rumble * np.sin(2 * np.pi * 700 * times), rate)
+
+
+@pytest.mark.parametrize("source", ["soundbank", "strong", "weak"])
+@pytest.mark.parametrize(
+    ("fast_files", "hertz", "expected"), [(3, 45000, 192000), (3, 3000, 16000), (6, 3000, 16000)]
+)
+def test_the_rate_is_one_at_which_every_class_is_heard(
+    tmp_path, source, fast_files, hertz, expected
+):
+    files = {f"dog/{n}.wav": (16000, 500 + 170 * n) for n in range(4)}
+    files |= {f"bat/{n}.wav": (192000, hertz + 310 * n) for n in range(fast_files)}
+    for name, sound in files.items():
+        call(tmp_path / "audio" / name, *sound, *((0.5,) if source == "soundbank" else (2, 0.3)))
+    write_events(tmp_path / "labels.tsv", [(name, 0.4, 0.7, name[:3]) for name in files])
+    if source == "weak":
+        rows = [f"{name}\t{name[:3]}\n" for name in files]
+        (tmp_path / "labels.tsv").write_text("".join(["filename\tevent_labels\n", *rows]))
+    data = ["--soundbank", "audio"] if source == "soundbank" else OWN
+    assert main(["new-recipe", "new", *data]) == 0
+    assert settings(tmp_path / "new").sample_rate == expected

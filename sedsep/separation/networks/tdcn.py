@@ -8,9 +8,10 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
+from sedsep.limits import MAX_DILATED_BLOCKS
 from sedsep.separation.networks import NetworkSettings
 
 EPSILON = 1e-3
@@ -19,7 +20,7 @@ EPSILON = 1e-3
 class Settings(NetworkSettings):
     channels: PositiveInt = 256
     hidden: PositiveInt = 512
-    blocks: PositiveInt = 8
+    blocks: int = Field(default=8, gt=0, le=MAX_DILATED_BLOCKS)
     """In each repeat, with dilations 1, 2, 4..."""
     repeats: PositiveInt = 4
 
