@@ -25,6 +25,7 @@ setup(
         "ftfy>=6.2",
         "h5py>=3.10",
         "jinja2>=3.1",
+        "librosa>=0.11",
         "matplotlib>=3.8",
         "numba>=0.61",
         "numpy>=2",
@@ -51,7 +52,6 @@ setup(
         "test": [
             "ai-edge-litert",
             "hypothesis",
-            "librosa>=0.11",
             "mypy",
             "pyloudnorm",
             "pytest",
