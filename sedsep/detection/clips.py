@@ -27,6 +27,8 @@ class FeatureSet:
     events: pd.DataFrame | None = None
     tags: pd.DataFrame | None = None
     embeddings: Store | None = None
+    soft_events: pd.DataFrame | None = None
+    """Events with a `confidence`, which take the place of `events` as the targets."""
 
     @property
     def kind(self) -> str:
@@ -57,7 +59,7 @@ class Clips:
         return [rows[clips] for rows in self._embeddings]
 
     def targets(self, detector: Detector) -> np.ndarray:
-        """Boolean `[clip, frame, class]` for strong labels, `[clip, class]` for weak ones."""
+        """`[clip, frame, class]` for strong or soft labels, `[clip, class]` for weak ones."""
         return np.concatenate([_targets(each, detector) for each in self.sets])
 
 
@@ -84,7 +86,8 @@ def _targets(clips: FeatureSet, detector: Detector) -> np.ndarray:
     if clips.events is not None:
         frames = clips.mixtures.shape[2] // config.encoder.time_pooling
         seconds, round_up = detector.frame_seconds, config.round_offsets_up
-        return encode(clips.events, filenames, detector.classes, frames, seconds, round_up)
+        events = clips.events if clips.soft_events is None else clips.soft_events
+        return encode(events, filenames, detector.classes, frames, seconds, round_up)
     present = np.zeros((len(filenames), len(detector.classes)), bool)
     if clips.tags is not None:
         rows = pd.Index(filenames).get_indexer(clips.tags["filename"])

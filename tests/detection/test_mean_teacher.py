@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -67,6 +68,14 @@ def test_inputs_and_targets_move_together(build, sets, change):
         assert ((torch.cat(seen) > 0.1) & (torch.cat(seen) < 0.9)).any()
     else:
         assert len(torch.cat(seen).unique(dim=0)) > 8
+
+
+def test_soft_labels_are_the_targets(build, sets):
+    soft = replace(sets[0], soft_events=sets[0].events.assign(confidence=0.25))
+    detector, cpu = build("dcase2021", "batch.strong=4"), torch.device("cpu")
+    targets = [MeanTeacher(detector, [each], [], 0, cpu).targets for each in (sets[0], soft)]
+    assert targets[0]["strong"].sum() == 16
+    assert (targets[1]["strong"] == 0.25 * targets[0]["strong"]).all()
 
 
 def test_overlaid_clips_add_in_power_and_join_their_labels():
