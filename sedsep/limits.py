@@ -25,6 +25,13 @@ MAX_BATCH_CLIPS = 4096
 MAX_PARAMETERS = 200_000_000
 MAX_MODULES = 20_000
 
+# Label files and other tables. AudioSet's strong labels have about a million rows.
+MAX_TABLE_BYTES = 200_000_000
+MAX_TABLE_ROWS = 5_000_000
+MAX_TABLE_COLUMNS = 20_000
+MAX_TABLE_CELLS = 50_000_000
+MAX_EVENT_SECONDS = 366 * 86400
+
 # YAML files, and the JSON in a model file
 MAX_YAML_BYTES = 2**20
 MAX_YAML_VALUES = 100_000
@@ -50,6 +57,19 @@ def check_recording(origin: object, sample_rate: float, samples: int, channels: 
             f"{origin}: lasts {days:.1f} days at {sample_rate} Hz, and the limit is "
             f"{MAX_RECORDING_DAYS} days. Check its header, or split it into several files."
         )
+
+
+def check_table_size(origin: str, rows: int, columns: int = 1) -> None:
+    for count, limit, unit in [
+        (rows, MAX_TABLE_ROWS, "rows"),
+        (columns, MAX_TABLE_COLUMNS, "columns"),
+        (rows * columns, MAX_TABLE_CELLS, "cells"),
+    ]:
+        if count > limit:
+            raise UserError(
+                f"{origin}: has {count:,} {unit}, and the limit is {limit:,}. Split it into "
+                "several files, and give their folder."
+            )
 
 
 def check_file_name(path: Path | str) -> None:

@@ -2,8 +2,10 @@
 
 import argparse
 import shlex
+from dataclasses import asdict
 from pathlib import Path
 
+from sedsep.cli.label_options import add_label_arguments, label_options
 from sedsep.cli.trust import add_trust_argument
 from sedsep.corpora.own.config import RecordingsConfig
 from sedsep.errors import UserError
@@ -38,6 +40,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--sample-rate", type=int, metavar="HZ", help="default: that of the audio")
     add("--clip-seconds", type=float, metavar="SECONDS", help="default: to suit the audio")
     add("--start-from", type=Path, metavar="MODEL", help="fine-tune this model file")
+    add_label_arguments(parser)
     add_trust_argument(parser)
 
 
@@ -61,4 +64,5 @@ def _data(options: argparse.Namespace) -> RecordingsConfig | Path:
         raise UserError(
             "give --audio with --labels, or --stems, or all three; or only --soundbank."
         )
+    given |= asdict(label_options(options))
     return RecordingsConfig(**given).below(Path.cwd())

@@ -1,14 +1,15 @@
 """Refusing a table where an unknown column might change what its rows mean."""
 
 import re
-from pathlib import PurePosixPath
+from collections.abc import Callable
 
 import pandas as pd
 
 from sedsep.errors import UserError
 from sedsep.labels.cells import MISSING, is_audio_name, is_number, parse_confidence
 from sedsep.labels.columns import is_known, normalise
-from sedsep.labels.table import Column, Table, column_option
+from sedsep.labels.matching import stem
+from sedsep.labels.table import Column, Table, column_option, unnamed_columns_error
 
 # These match normalised headings.
 _RECORDING = re.compile(r"file|wav|audio|clip|record|path|video|ytid|track|take|utt|session")
@@ -42,10 +43,9 @@ def check_one_recording(table: Table, recording: str, has_audio: bool) -> None:
     if table.is_chosen("filename"):
         return
     is_about_one_sound = "selection" in table.roles or bool(table.tool)
-    own_stem = PurePosixPath(recording).stem
     for heading, column in unknown_columns(table).items():
         values = [value for value in dict.fromkeys(column.values) if value not in MISSING]
-        if all(PurePosixPath(value.replace("\\", "/")).stem == own_stem for value in values):
+        if all(stem(value) == stem(recording) for value in values):
             continue
         is_doubtful = not has_audio and _may_be_names(heading, column, values, is_about_one_sound)
         if is_doubtful or any(map(is_audio_name, values)):
@@ -74,6 +74,14 @@ def _may_be_names(
 def _counts_rows(column: Column) -> bool:
     numbers = [value for value in column.values[column.codes] if value]
     return any(numbers == [str(first + i) for i in range(len(numbers))] for first in (0, 1))
+
+
+def check_first_column(table: Table, names: list[str], has_audio: Callable[[str], bool]) -> None:
+    """Without a header, a first column that names no file may hold tiers, speakers or classes."""
+    if "filename" in table.implied and not table.is_chosen("filename") and names:
+        files = (name for name in names if is_audio_name(name) or re.search(r"[/\\]", name))
+        if not any(files) and not any(map(has_audio, names)):
+            raise unnamed_columns_error(*table.example_row())
 
 
 def check_names_are_unique(table: Table) -> None:
@@ -110,7 +118,7 @@ def check_no_soft_values(table: Table) -> None:
     if "confidence" in table.roles or table.is_chosen("confidence"):
         return
     for heading, column in unknown_columns(table).items():
-        if _SOFT_VALUE.search(normalise(heading)):
+        if _SOFT_VALUE.search(normalise(heading)) or (heading.isdigit() and not table.tool):
             values = [parse_confidence(value) for value in column.values if value not in MISSING]
             if values and all(0 <= value <= 1 for value in values) and min(values) < 1:
                 raise UserError(

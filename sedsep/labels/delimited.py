@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from sedsep.errors import UserError
-from sedsep.labels.cells import is_audio_name, parse_confidence
+from sedsep.labels.cells import MISSING, is_audio_name, parse_confidence
 from sedsep.labels.columns import find_roles, find_tool
 from sedsep.labels.layout import Layout, find_layout
-from sedsep.labels.limits import check_table_size
 from sedsep.labels.table import Table, make_table
+from sedsep.limits import check_table_size
 
 _UNITS = re.compile(r"\W*(s|secs?|seconds)\W*", re.IGNORECASE)
 
@@ -73,8 +73,11 @@ def _with_soft_values(table: Table, layout: Layout) -> Mapping[str, str]:
     """Numbers from 0 to 1 after the label are its confidence, as in MAESTRO and BirdNET."""
     position = int(layout.implied.get("event_label", len(table.header)))
     if position < len(table.header):
-        values = [parse_confidence(cell) for cell in table.at(position).values if cell]
-        if values and all(0 <= value <= 1 for value in values):
+        values = [
+            parse_confidence(cell) for cell in table.at(position).values if cell not in MISSING
+        ]
+        # One mistyped value must not turn all the others into true events.
+        if values and sum(0 <= value <= 1 for value in values) > len(values) / 2:
             return {**layout.implied, "confidence": table.header[position]}
     return layout.implied
 

@@ -7,8 +7,8 @@ from typing import Any
 from sedsep.errors import UserError
 from sedsep.labels.cells import escape_formula, escape_name
 from sedsep.labels.columns import find_roles
-from sedsep.labels.limits import check_table_size
 from sedsep.labels.table import Table, make_table
+from sedsep.limits import check_table_size
 
 Record = dict[str, Any]
 

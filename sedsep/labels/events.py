@@ -1,6 +1,5 @@
 """What a label file says about its recordings. Times are seconds."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -31,9 +30,3 @@ def no_events() -> pd.DataFrame:
 
 def no_tags() -> pd.DataFrame:
     return _NO_TAGS.copy()
-
-
-def some(names: Sequence[str], shown: int = 3) -> str:
-    """The first few of `names`, for a message."""
-    listed = ", ".join(map(str, names[:shown]))
-    return listed if len(names) <= shown else f"{listed} and {len(names) - shown} more"

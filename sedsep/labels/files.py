@@ -8,15 +8,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from sedsep.errors import UserError
+from sedsep.errors import UserError, listed
 from sedsep.labels.cells import is_audio_name
 from sedsep.labels.delimited import parse_table
 from sedsep.labels.documents import parse_document
-from sedsep.labels.events import some
-from sedsep.labels.limits import MAX_BYTES
 from sedsep.labels.notmat import parse_notmat
 from sedsep.labels.table import Table
 from sedsep.labels.textgrid import is_textgrid, parse_textgrid
+from sedsep.limits import MAX_TABLE_BYTES
 
 log = logging.getLogger(__name__)
 
@@ -61,10 +60,10 @@ def read_table(path: Path, columns: Mapping[str, str] | None = None) -> Table:
 def _read_bytes(path: Path) -> bytes:
     if not path.exists():
         raise UserError(f"{path}: no such file.")
-    if (size := path.stat().st_size) > MAX_BYTES:
+    if (size := path.stat().st_size) > MAX_TABLE_BYTES:
         raise UserError(
             f"{path}: has {size / 1e6:,.0f} MB, and the limit for a table is "
-            f"{MAX_BYTES / 1e6:.0f} MB. Split it into several files, and give their folder."
+            f"{MAX_TABLE_BYTES / 1e6:.0f} MB. Split it into several files, and give their folder."
         )
     return path.read_bytes()
 
@@ -93,7 +92,7 @@ def find_label_files(folder: Path, name_others: bool = False) -> list[Path]:
             if not is_audio_name(file.name):
                 by_suffix[file.suffix.lower()].append(file.relative_to(folder).as_posix())
         for names in by_suffix.values():
-            log.warning(f"{folder}: not read as labels: {some(names, 10)}.")
+            log.warning(f"{folder}: not read as labels: {listed(names)}.")
     return sorted(labels)
 
 

@@ -3,8 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import cached_property
-from pathlib import PurePosixPath
+from functools import cache, cached_property
 
 import numpy as np
 import pandas as pd
@@ -13,7 +12,7 @@ from sedsep.labels import ambiguity, raven
 from sedsep.labels.cells import MISSING, clean_label, parse_confidence
 from sedsep.labels.columns import suggests_time
 from sedsep.labels.events import TAG_COLUMNS, Labels, no_events, no_tags
-from sedsep.labels.matching import match_names
+from sedsep.labels.matching import match_names, stem
 from sedsep.labels.options import SOFT_LABEL_THRESHOLD
 from sedsep.labels.table import Table, column_option
 from sedsep.labels.tools import is_birdnet, is_detector_output
@@ -92,6 +91,7 @@ class Interpreter:
             files, filenames = np.full(len(files), recording, object), [recording]
         else:
             filenames = _distinct(files)
+            ambiguity.check_first_column(table, filenames, self._has_audio)
         events = {"filename": files, "onset": onsets, "offset": offsets, "event_label": labels}
         if is_raven:
             events["event_label"] = labels = raven.labels_across_views(table, events)
@@ -120,9 +120,8 @@ class Interpreter:
             times = {c: events[c] for c in ("onset", "offset")}
             shifted = {c: np.where(starts, (t - starts).round(9), t) for c, t in times.items()}
             return rows, {c: t[rows] for c, t in shifted.items()}
-        matches = match_names(_distinct(events["filename"]), self.durations)
-        durations = {name: self.durations[match] for name, match in matches.items()}
-        sources, pieces = raven.split_between_files(table, events, timed, starts, durations.get)
+        duration_of = cache(self._duration_of)
+        sources, pieces = raven.split_between_files(table, events, timed, starts, duration_of)
         kept = np.isin(sources, rows)
         return sources[kept], {c: cells[kept] for c, cells in pieces.items()}
 
@@ -151,13 +150,19 @@ class Interpreter:
         self.left_out[reason] += int(is_low.sum())
         return rows & ~is_low
 
-    def _has_audio(self, recording: str) -> bool:
-        return PurePosixPath(recording).name in self._audio_names
+    def _has_audio(self, name: str) -> bool:
+        return stem(name) in self._recordings_by_stem
+
+    def _duration_of(self, name: str) -> float | None:
+        matches = match_names([name], self._recordings_by_stem.get(stem(name), []))
+        return self.durations[matches[name]] if matches else None
 
     @cached_property
-    def _audio_names(self) -> set[str]:
-        paths = map(PurePosixPath, self.durations)
-        return {name for path in paths for name in (path.name, path.stem)}
+    def _recordings_by_stem(self) -> dict[str, list[str]]:
+        recordings: dict[str, list[str]] = {}
+        for name in self.durations:
+            recordings.setdefault(stem(name), []).append(name)
+        return recordings
 
 
 def _distinct(files: np.ndarray) -> list[str]:

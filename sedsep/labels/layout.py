@@ -9,6 +9,7 @@ from itertools import takewhile
 from sedsep.errors import UserError
 from sedsep.labels.cells import is_audio_name, is_number, parse_number
 from sedsep.labels.columns import find_roles
+from sedsep.labels.table import unnamed_columns_error
 
 DELIMITERS = "\t;,|"
 SEARCHED_LINES = 100
@@ -114,15 +115,9 @@ def _infer_from_rows(
         return _without_header(delimiter, first_row, ["filename", *second])
     if roles := _elan_roles(cells):
         return replace(_without_header(delimiter, first_row, roles), tool="ELAN")
-    has_filename = chosen.get("filename") == "1"
-    if roles := _audacity_or_tut_roles(cells, delimiter, has_filename):
+    if roles := _audacity_or_tut_roles(cells, delimiter):
         return _without_header(delimiter, first_row, roles)
-    numbered = ", ".join(f"{i}: {cell[:30]!r}" for i, cell in enumerate(cells[:12], 1))
-    raise UserError(
-        f"{origin}:{number}: {len(cells)} cells ({numbered}), and no header says which is which. "
-        "Give their numbers: --column onset=N, offset=N or duration=N, event_label=N and, if a "
-        "column names the recordings, filename=N."
-    )
+    raise unnamed_columns_error(f"{origin}:{number}", cells)
 
 
 def _has_scattered_times(cells: list[str]) -> bool:
@@ -135,14 +130,12 @@ def _without_header(delimiter: str, first_row: int, roles: list[str]) -> Layout:
     return Layout(delimiter, first_row, numbers, False, implied)
 
 
-def _audacity_or_tut_roles(cells: list[str], delimiter: str, has_filename: bool) -> list[str]:
+def _audacity_or_tut_roles(cells: list[str], delimiter: str) -> list[str]:
     """The role of each cell, or nothing if the row fits neither format."""
     if (position := _times_at(cells)) is None:
         return []
     roles = [AUDACITY, TUT, TUT_WITH_SCENE][position]
-    # A first cell that is no path might be a tier, a speaker or a class.
-    is_path = is_audio_name(cells[0]) or re.search(r"[/\\]", cells[0])
-    if position and (len(cells) < len(roles) or not (is_path or has_filename)):
+    if position and len(cells) < len(roles):
         return []
     extra = cells[len(roles) :]
     if any(extra) and is_number(cells[len(roles) - 1]):
@@ -159,7 +152,9 @@ def _elan_roles(cells: list[str]) -> list[str]:
 
     Each time comes once, or twice: as a clock time and in seconds.
     """
-    if len(cells) < 5 or _times_at(cells) != 2 or is_audio_name(cells[0]) or "." not in cells[2]:
+    if len(cells) < 5 or _times_at(cells) != 2 or is_audio_name(cells[0]):
+        return []
+    if cells[2].isdigit():  # These may be milliseconds.
         return []
     has_clock = bool(_ELAN_CLOCK.fullmatch(cells[2]))
     if cells[1] and not has_clock:

@@ -38,12 +38,18 @@ def match_names(names: Iterable[str], recordings: Iterable[str]) -> dict[str, st
     return _drop_namesakes(matches)
 
 
+def stem(name: str) -> str:
+    """The file's name without folders or audio suffix. Names that match have the same stem."""
+    return "".join(_parts(name)[-1:])
+
+
 def _suffix(name: str) -> str:
     return name[name.rindex(".") :].lower() if is_audio_name(name) else ""
 
 
 def _parts(name: str) -> Parts:
     path = unicodedata.normalize("NFC", name[: len(name) - len(_suffix(name))])
+    path = path.replace("\xa0", " ")
     return tuple(part for part in path.replace("\\", "/").split("/") if part not in ("", "."))
 
 

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from sedsep.audio.files import audio_info, find_audio
-from sedsep.errors import UserError
-from sedsep.labels.events import EVENT_COLUMNS, Labels, some
+from sedsep.errors import UserError, listed
+from sedsep.labels.events import EVENT_COLUMNS, Labels
 from sedsep.labels.files import LABEL_SUFFIXES, find_label_files, read_table, recording_name
 from sedsep.labels.interpreting import Interpreter
 from sedsep.labels.matching import match_names
@@ -84,7 +84,7 @@ class LabelReader:
         if unseen := sorted(self._interpreter.wanted - seen):
             raise UserError(
                 f"--class {unseen[0]}: the labels have no such class. They have "
-                f"{some(sorted(seen - {''}), 20) or 'none'}."
+                f"{listed(sorted(seen - {''})) or 'none'}."
             )
 
     def _read(self, path: Path, min_confidence: float | None) -> Labels:
@@ -127,7 +127,7 @@ class LabelReader:
         found = match_names(labels.filenames, self.durations)
         if not (missing := [name for name in labels.filenames if name not in found]):
             return labels
-        log.warning(f"{path}: left out the labels of missing recordings: {some(missing)}.")
+        log.warning(f"{path}: left out the labels of missing recordings: {listed(missing)}.")
         events, tags = (
             rows[rows["filename"].isin(found)].reset_index(drop=True)
             for rows in (labels.events, labels.tags)

@@ -13,7 +13,7 @@ import pandas as pd
 from sedsep.errors import UserError
 from sedsep.labels.cells import MISSING, clean_label, is_audio_name, parse_number, unescape_name
 from sedsep.labels.columns import Roles, find_column, find_roles, normalise, seconds_per_unit
-from sedsep.labels.limits import MAX_SECONDS
+from sedsep.limits import MAX_EVENT_SECONDS
 
 _DECIMAL_OR_THOUSANDS = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _SUMMARY = re.compile(r"(grand )?totals?:?", re.IGNORECASE)
@@ -39,9 +39,6 @@ class Column:
 
     def map(self, function: Callable[[str], object], dtype: type) -> np.ndarray:
         return np.fromiter(map(function, self.values), dtype, len(self.values))[self.codes]
-
-    def filled(self) -> np.ndarray:
-        return self.map(bool, bool)
 
     def missing(self) -> np.ndarray:
         return self.map(set(MISSING).__contains__, bool)
@@ -98,6 +95,11 @@ class Table:
     def without(self, rows: np.ndarray) -> "Table":
         """The same table with `rows` blanked, so that the others keep their line numbers."""
         return replace(self, cells=np.where(rows[:, None], "", self.cells))
+
+    def example_row(self) -> tuple[str, list[str]]:
+        """The place and the cells of the first row that is not blank."""
+        row = int((self.cells != "").any(axis=1).argmax())
+        return self.locate(row), list(self.cells[row])
 
     def missing_column(self, role: str) -> UserError:
         unit = " in seconds" if role in ("onset", "offset", "duration") else ""
@@ -175,7 +177,7 @@ class Table:
             )
         times = times if unit == 1 else (times * unit).round(9)
         self.refuse(
-            (times < 0) | (times > MAX_SECONDS),
+            (times < 0) | (times > MAX_EVENT_SECONDS),
             lambda row: (
                 f"{role} {column[row]} is {'negative' if times[row] < 0 else 'over a year'}. "
                 "Count seconds from the recording's start."
@@ -195,6 +197,15 @@ def make_table(
 def column_option(role: str, heading: str) -> str:
     """The option that chooses a column, as it would be typed in a shell."""
     return f"--column {role}={shlex.quote(heading) if heading else ''}"
+
+
+def unnamed_columns_error(place: str, cells: list[str]) -> UserError:
+    numbered = ", ".join(f"{i}: {cell[:30]!r}" for i, cell in enumerate(cells[:12], 1))
+    return UserError(
+        f"{place}: {len(cells)} cells ({numbered}), and no header says which is which. Give their "
+        "numbers: --column onset=N, offset=N or duration=N, event_label=N and, if a column names "
+        "the recordings, filename=N."
+    )
 
 
 def _has_swallowed_rows(name: str) -> bool:

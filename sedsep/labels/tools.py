@@ -1,15 +1,18 @@
 """Turning the tables of particular programs into ordinary tables with one event in each row."""
 
 import json
+import logging
 import re
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote
 
 from sedsep.errors import UserError
-from sedsep.labels.cells import escape_formula
+from sedsep.labels.cells import clean_label, escape_formula
 from sedsep.labels.columns import find_column, normalise
 from sedsep.labels.table import Table, column_option, make_table
+
+log = logging.getLogger(__name__)
 
 _LABEL_STUDIO_REGIONS = re.compile(r'\[\s*\{.*"labels"', re.DOTALL)
 # Label Studio stores an upload under a prefix of its own, and serves local files by a query.
@@ -47,14 +50,15 @@ def _choose_tier(table: Table) -> Table:
     (position,) = table.roles["tier"]
     if table.is_chosen("event_label"):
         return table
-    tiers, wanted = table.at(position).map(str, object), table.chosen.get("event_label")
-    table = table.without(~table.column("event_label").filled())
-    names = [name for name in table.at(position).values if name]
+    tiers, wanted = table.at(position).map(clean_label, object), table.chosen.get("event_label")
+    names = [name for name in dict.fromkeys(tiers) if name]
     if wanted and not wanted.isdigit():
-        # A file may have nothing in the chosen tier.
         header = list(table.header)
-        header[table.roles["event_label"][0]] = wanted if wanted in tiers else "event_label"
-        return replace(table.without(tiers != wanted), header=header)
+        if clean_label(wanted) in names:
+            header[table.roles["event_label"][0]] = wanted
+        elif names:
+            log.warning(f"{table.origin}: has no labels in the tier {wanted!r}, only in others.")
+        return replace(table.without(tiers != clean_label(wanted)), header=header)
     if len(names) > 1:
         text = table.implied["event_label"]
         raise UserError(

@@ -126,7 +126,7 @@ def _recordings_recipe(config: RecordingsConfig, options: RecipeOptions) -> dict
         durations += list(mixtures["duration"])
     if config.splits:
         corpus.check_splits_table()
-    given = {key: value for key, value in config.model_dump(mode="json").items() if value}
+    given = config.model_dump(mode="json", exclude_defaults=True) | {"split_by": config.split_by}
     timing = _rate_and_clip(options, paths, sounds, events, max(durations), weak)
     return {"tasks": tasks, **timing, "recordings": given}
 

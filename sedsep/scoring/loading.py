@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sedsep.errors import UserError
-from sedsep.labels.events import Labels, some
+from sedsep.errors import UserError, listed
+from sedsep.labels.events import Labels
 from sedsep.labels.matching import match_names
 from sedsep.labels.options import LabelOptions
 from sedsep.labels.reading import LabelReader
@@ -49,10 +49,10 @@ class FileScorer:
             raise UserError(f"{labels}: names clips but no classes, so nothing can be scored.")
         self._is_weak = truth.kind == "weak"
         self.reference = Reference(self._events(truth, labels), self._durations)
-        listed = {self._names[name] for name in truth.filenames}
-        if unlisted := [name for name in self._durations if name not in listed]:
+        labelled = {self._names[name] for name in truth.filenames}
+        if unlisted := [name for name in self._durations if name not in labelled]:
             log.warning(
-                f"Scoring as clips without events, since {labels} lacks them: {some(unlisted)}"
+                f"Scoring as clips without events, since {labels} lacks them: {listed(unlisted)}"
             )
 
     def evaluate(self, system: SystemFiles) -> DetectionResult:
@@ -72,7 +72,7 @@ class FileScorer:
         result = evaluate(self.reference, detections, points, scores, self.criteria)
         truth = {self.reference.classes[label] for label in set(self.reference.events.label)}
         if absent := [name for name in result.reference.classes if name not in truth]:
-            log.warning(f"Left out of class averages, as the reference has none: {some(absent)}")
+            log.warning(f"Left out of class averages, as the reference has none: {listed(absent)}")
         if is_weak:
             counts = {"tagging": result.counts["tagging"]}
             return replace(result, counts=counts, rocs={}, confusion=None, unmerged_collar=None)
@@ -119,7 +119,7 @@ class FileScorer:
         matches: Mapping[str, str] = match_names(filenames, self._durations)
         if unknown := [name for name in filenames if name not in matches]:
             raise UserError(
-                f"{origin}: {self._durations_path} gives no duration for {some(unknown)}."
+                f"{origin}: {self._durations_path} gives no duration for {listed(unknown)}."
                 " Correct the name, add the clip there, or leave it out with --skip-missing-audio."
             )
         self._names |= matches

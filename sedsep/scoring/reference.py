@@ -8,8 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from sedsep.errors import UserError
-from sedsep.labels.events import some
+from sedsep.errors import UserError, listed
 from sedsep.scoring.events import Events, expand, keyed
 from sedsep.scoring.frame_scores import FrameScores
 
@@ -51,7 +50,7 @@ class Reference:
 
     def _check_durations(self, labelled: Iterable[str]) -> None:
         if missing := sorted(set(labelled) - set(self.filenames)):
-            raise UserError(f"no duration for {some(missing)}. Add a row to the durations.")
+            raise UserError(f"no duration for {listed(missing)}. Add a row to the durations.")
         if not self.filenames:
             raise UserError("the reference has no clips.")
         if not (valid := np.isfinite(self.durations) & (self.durations > 0)).all():
@@ -73,7 +72,7 @@ class Reference:
         if (clips < 0).any():
             unknown = [filenames[i] for i in np.flatnonzero(clips < 0)]
             raise UserError(
-                f"the reference does not know {some(unknown)}. Correct the name or, for a clip"
+                f"the reference does not know {listed(unknown)}. Correct the name or, for a clip"
                 " without events, add it to the durations."
             )
         return clips
@@ -111,7 +110,7 @@ class Reference:
         clips = self.clip_indices(scores.filenames)
         uses = np.bincount(clips, minlength=len(self.filenames))
         if wrong := [self.filenames[clip] for clip in np.flatnonzero(uses != 1)]:
-            raise UserError(f"expected exactly one table of frame scores for {some(wrong)}.")
+            raise UserError(f"expected exactly one table of frame scores for {listed(wrong)}.")
         return clips, np.array([self.classes.index(name) for name in scores.classes], int)
 
     def decode(self, scores: FrameScores, levels: np.ndarray) -> Events:
@@ -124,14 +123,14 @@ class Reference:
         """Merge overlapping events of one class. Warns of them, and of events past a clip's end."""
         merged = events.merged()
         if joined := len(events) - len(merged):
-            places = some(self._merged_places(events, merged))
+            places = listed(self._merged_places(events, merged))
             log.warning(
                 f"Merged {joined} overlapping events of the same class in {origin}: {places}."
             )
         # Systems that pad short clips detect a little past their ends, but not past the longest's.
         late = merged.clip[merged.onset > self.durations.max()]
         if len(late):
-            names = some([self.filenames[clip] for clip in np.unique(late)])
+            names = listed([self.filenames[clip] for clip in np.unique(late)])
             log.warning(f"Events in {origin} start after the end of {names}. Are times in seconds?")
         return merged
 

@@ -7,9 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from sedsep.audio.files import audio_info, find_audio, fit_length, read_audio
-from sedsep.errors import UserError
+from sedsep.errors import UserError, listed
 from sedsep.labels.cells import is_audio_name
-from sedsep.labels.events import some
 from sedsep.progress import progress
 from sedsep.scoring.separation import MixtureScore, SeparationResult, score_mixture
 
@@ -28,9 +27,9 @@ def score_folders(references: Path, estimates: Path) -> SeparationResult:
         spellings = [name, _CORPUS_SUFFIX.sub("", name)]
         pairs[name] = next((other for other in spellings if other in estimated), None)
     if missing := [name for name, other in pairs.items() if other is None]:
-        raise UserError(f"{estimates}: has no folder of estimates for {some(missing)}.")
+        raise UserError(f"{estimates}: has no folder of estimates for {listed(missing)}.")
     if unknown := sorted(set(estimated) - set(pairs.values())):
-        raise UserError(f"{references}: has no folder of references for {some(unknown)}.")
+        raise UserError(f"{references}: has no folder of references for {listed(unknown)}.")
     result = SeparationResult(
         _score(true[name], estimated[str(pairs[name])]) for name in progress(true, "Scoring")
     )

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from scipy.io import savemat
 
+from sedsep import limits
 from sedsep.errors import UserError
-from sedsep.labels import files, limits
 from sedsep.labels.events import EVENT_COLUMNS
 from sedsep.labels.options import LabelOptions
 from sedsep.labels.reading import read_labels
@@ -72,7 +72,7 @@ READ = {
         "owl\t0:00.500\t0:02.000\tdecimal\tCue\t\nfox\t0:03.000\t0:01.000\tdecimal\tCue\tfar",
         ONE,
     ),
-    "elan/a.txt": ("calls\t\t0.5\t2.5\towl\ncalls\t\t3.0\t4.0\tfox", ONE),
+    "elan/a.txt": ("calls\t\t0,5\t2,5\towl\n calls\t\t3,0\t4,0\tfox", ONE),
     "elan-default/a.txt": (
         "calls\tJS\t00:00:00.500\t0.5\t00:00:02.500\t2.5\t00:00:02.000\t2.0\towl",
         ONE[:1],
@@ -244,6 +244,8 @@ def test_an_ambiguous_table_is_refused_until_its_columns_are_named(
         ("start_sample,end,label\n1,2,owl", {"columns": {"onset": "start_sample"}}, "samples"),
         ("start,end,label,present\n1,2,owl,perhaps", {}, ":2: 'perhaps' says neither"),
         ("start,end,label,confidence\n1,2,owl,0.1\n1,2,fox,O.9", {}, ":3: confidence 'O.9'"),
+        ("0\t1\towl\t0.1\n1\t2\towl\t0.2\n2\t3\towl\tO.9", {}, ":3: confidence 'O.9'"),
+        ("calls\t\t0.5\t2.5\towl\ncalls\t\t3.0\t4.0\t", {}, ":2: .* has no label"),
         ("1700000000\t1700000003\towl", {}, "over a year"),
         ("1\t2\towl", {"columns": {"onset": "Start"}}, "onset=Start: no table has"),
         ("1\t2\towl", {"classes": ["Owl"]}, "no such class. They have owl"),
@@ -260,6 +262,10 @@ def test_what_cannot_be_read_right_is_refused(save, content, options, message):
 def test_an_extra_column_is_harmless_in_a_table_named_after_its_audio(save):
     path = save("mood,start,end,label\nsad,.5,2.5,owl\nglad,3,4,fox", "a.csv")
     assert events(path, {"site/a.wav": 5}) == ONE
+
+
+def test_names_without_a_header_or_suffix_are_believed_if_their_audio_is_there(save):
+    assert events(save("a\t0.5\t2.5\towl\na\t3\t4\tfox"), {"a.wav": 5}) == ONE
 
 
 def test_soft_values_are_kept_on_request(save, caplog):
@@ -339,12 +345,12 @@ def test_every_file_in_a_folder_is_read_or_named(save, tmp_path, caplog):
 
 
 def test_files_past_the_limits_are_refused(save):
-    os.truncate(path := save(""), files.MAX_BYTES + 1_000_000)
+    os.truncate(path := save(""), limits.MAX_TABLE_BYTES + 1_000_000)
     with pytest.raises(UserError, match="201 MB, and the limit"):
         read_labels(path)
     for content, unit in [
-        ("\n" * (limits.MAX_ROWS + 1), "rows"),
-        ("onset,offset,label" + ",x" * limits.MAX_COLUMNS, "columns"),
+        ("\n" * (limits.MAX_TABLE_ROWS + 1), "rows"),
+        ("onset,offset,label" + ",x" * limits.MAX_TABLE_COLUMNS, "columns"),
         ("onset,offset,label" + ",x" * 1000 + "\n" * 60_000, "cells"),
     ]:
         with pytest.raises(UserError, match=f"{unit}, and the limit"):

@@ -40,3 +40,7 @@ def test_ambiguity_names_the_candidates(names, recordings, message):
 
 def test_a_recording_with_its_own_name_takes_no_longer_one():
     assert match_names(["old/1.wav", "1", "1.wav"], ["1.wav"]) == {"1": "1.wav", "1.wav": "1.wav"}
+
+
+def test_a_pasted_no_break_space_is_a_space():
+    assert match_names(["a\xa0b.wav"], ["a b.wav"]) == {"a\xa0b.wav": "a b.wav"}

@@ -3,9 +3,11 @@
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from sedsep.config import Config
+from sedsep.labels.columns import HEADINGS
+from sedsep.labels.options import LabelOptions
 
 Paths = Annotated[tuple[Path, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
@@ -23,6 +25,27 @@ class RecordingsConfig(Config):
     """What is kept within one split. A site is a folder directly below `audio`."""
     splits: Path | None = None
     """A table with the columns `filename`, and `split` or `group` or both."""
+    columns: dict[str, str] = Field(default_factory=dict)
+    """The heading of the label tables' column for a role, as `--column` gives it."""
+    classes: tuple[str, ...] = ()
+    """The classes to take from the labels. Empty means all."""
+    min_confidence: float | None = Field(None, ge=0, le=1)
+    """Labels with a lower confidence are left out. The default is 0.5 for soft labels."""
+    skip_missing_audio: bool = False
+    """Whether to leave out the labels of recordings that are absent, instead of stopping."""
+
+    @field_validator("columns")
+    @classmethod
+    def _has_known_roles(cls, columns: dict[str, str]) -> dict[str, str]:
+        if unknown := sorted(columns.keys() - HEADINGS):
+            raise ValueError(f"{unknown[0]} is not one of the roles {', '.join(HEADINGS)}")
+        return columns
+
+    @property
+    def label_options(self) -> LabelOptions:
+        return LabelOptions(
+            self.columns, self.classes, self.min_confidence, self.skip_missing_audio
+        )
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:

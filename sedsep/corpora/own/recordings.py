@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -17,7 +17,8 @@ from sedsep.errors import UserError
 from sedsep.labels.events import EVENT_COLUMNS, Labels
 from sedsep.labels.files import find_label_files
 from sedsep.labels.matching import match_names
-from sedsep.labels.reading import read_labels
+from sedsep.labels.options import LabelOptions
+from sedsep.labels.reading import LabelReader
 
 COLUMNS = ["recording", "path", "start", "duration", "site"]
 
@@ -31,25 +32,37 @@ class Recordings:
     """Both name a recording in `filename`."""
 
 
-def read_recordings(audio: Path, label_paths: Sequence[Path], findings: Findings) -> Recordings:
+def read_recordings(
+    audio: Path, label_paths: Sequence[Path], options: LabelOptions, findings: Findings
+) -> Recordings:
     sites = _list_audio(audio)
     table = _measure(sites, findings)
     named: dict[str, set[str]] = {"strong": set(), "weak": set(), "unlabelled": set()}
     events, tags = make_table("events", []), make_table("tags", [])
-    for path, labels in _read_all(label_paths, findings):
+    # Missing audio is found here, since labels may name a `wav.scp`'s files as well as its keys.
+    durations = dict(zip(table["recording"], table["duration"], strict=True))
+    reader = LabelReader(replace(options, skip_missing_audio=False), durations)
+    for path, labels in _read_all(reader, label_paths, findings):
         matches = _match(labels.filenames, list(sites))
-        findings.fatal += [
-            f"{path}: labels {name}, which is missing from {audio}. Add the audio, or correct or "
-            "remove its labels."
-            for name in labels.filenames
-            if name not in matches
-        ]
+        missing = [name for name in labels.filenames if name not in matches]
+        if missing and options.skip_missing_audio:
+            findings.warnings.append(
+                f"{path}: left out the labels of missing recordings: {listed(missing)}."
+            )
+        else:
+            findings.fatal += [
+                f"{path}: labels {name}, which is missing from {audio}. Add the audio, correct "
+                "the name, or set `skip_missing_audio: true` under `recordings`."
+                for name in missing
+            ]
         findings.fatal += _rivals(path, matches) if path.is_dir() else []
         named[labels.kind] |= set(matches.values())
         events = _joined(events, labels.events[EVENT_COLUMNS], matches)
         tags = _joined(tags, labels.tags, matches)
+    if not findings.fatal:  # A table that could not be read may be the one that an option means.
+        reader.check_options_were_used()
     named["strong"] |= _with_bare_headers(
-        label_paths, set(table["recording"]).difference(*named.values())
+        reader, label_paths, set(table["recording"]).difference(*named.values())
     )
     kinds = {name: kind for kind in ("weak", "strong") for name in named[kind]}
     table["kind"] = [kinds.get(name, "unlabelled") for name in table["recording"]]
@@ -95,14 +108,16 @@ def _measure(sites: dict[Segment, str], findings: Findings) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def _read_all(paths: Sequence[Path], findings: Findings) -> Iterator[tuple[Path, Labels]]:
+def _read_all(
+    reader: LabelReader, paths: Sequence[Path], findings: Findings
+) -> Iterator[tuple[Path, Labels]]:
     for path in paths:
         try:
-            labels = read_labels(path)
+            labels = reader.read(path)
         except UserError as error:
             findings.fatal.append(str(error))
             # The reader stops at a folder's first bad table, and there may be more.
-            for _ in _read_all(find_label_files(path) if path.is_dir() else [], findings):
+            for _ in _read_all(reader, find_label_files(path) if path.is_dir() else [], findings):
                 pass
         else:
             yield path, labels
@@ -119,7 +134,7 @@ def _rivals(folder: Path, matches: dict[str, str]) -> Iterator[str]:
             )
 
 
-def _with_bare_headers(paths: Sequence[Path], unnamed: set[str]) -> set[str]:
+def _with_bare_headers(reader: LabelReader, paths: Sequence[Path], unnamed: set[str]) -> set[str]:
     """Recordings whose own table is empty but for a header, so that its rows cannot name them."""
     tables = {
         file.relative_to(path).with_suffix("").as_posix(): file
@@ -130,7 +145,7 @@ def _with_bare_headers(paths: Sequence[Path], unnamed: set[str]) -> set[str]:
     bare = set()
     for name, recording in match_names(tables, sorted(unnamed)).items():
         with suppress(UserError):  # It has been reported.
-            bare |= set() if read_labels(tables[name]).filenames else {recording}
+            bare |= set() if reader.read(tables[name]).filenames else {recording}
     return bare
 
 

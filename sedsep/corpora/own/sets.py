@@ -39,7 +39,8 @@ class OwnCorpus:
     @cached_property
     def recordings(self) -> Recordings | None:
         audio = self.config.audio
-        return read_recordings(audio, self.config.labels, self.findings) if audio else None
+        labels, options = self.config.labels, self.config.label_options
+        return read_recordings(audio, labels, options, self.findings) if audio else None
 
     @cached_property
     def stems(self) -> Mixtures | None:
