@@ -7,7 +7,7 @@ import pandas as pd
 
 from sedsep.errors import UserError
 from sedsep.labels.cells import MISSING, is_audio_name, is_number, parse_confidence
-from sedsep.labels.columns import is_known, normalise
+from sedsep.labels.columns import normalise, usual_role
 from sedsep.labels.matching import stem
 from sedsep.labels.table import Column, Table, column_option, unnamed_columns_error
 
@@ -31,7 +31,7 @@ def unknown_columns(table: Table) -> dict[str, Column]:
     return {
         table.heading(position): table.at(position)
         for position, heading in enumerate(table.header)
-        if position not in used and not is_known(heading)
+        if position not in used and not usual_role(heading)
     }
 
 
@@ -64,7 +64,8 @@ def _may_be_names(
     is_numeric = all(map(is_number, values))
     suggests_recording = bool(_RECORDING.search(normalise(heading)))
     if is_about_one_sound:
-        return suggests_recording and not is_numeric and len(values) > 1
+        suggests_place = bool(_PLACE.fullmatch(normalise(heading)))
+        return (suggests_recording or suggests_place) and not is_numeric and len(values) > 1
     if is_numeric and not all(map(str.isdigit, values)):
         return False
     is_harmless = _DESCRIBES_EVENT.search(normalise(heading)) or _counts_rows(column)
@@ -82,6 +83,22 @@ def check_first_column(table: Table, names: list[str], has_audio: Callable[[str]
         files = (name for name in names if is_audio_name(name) or re.search(r"[/\\]", name))
         if not any(files) and not any(map(has_audio, names)):
             raise unnamed_columns_error(*table.example_row())
+
+
+def check_filename_column(table: Table) -> None:
+    """A column such as `path` may hold only the folder, with the file's name in another."""
+    positions = table.roles["filename"]
+    if table.is_chosen("filename") or any(map(is_audio_name, table.column("filename").values)):
+        return
+    for position, heading in enumerate(table.header):
+        if position not in positions and usual_role(heading) in ("", "filename"):
+            names = set(filter(is_audio_name, table.at(position).values))
+            if len(names) > len(set(table.column("filename").values) - {""}) > 0:
+                raise UserError(
+                    f"{table.origin}: {table.heading(position)!r} names more recordings than "
+                    f"{table.heading(positions[0])!r} does. Choose one, as in "
+                    f"{column_option('filename', table.heading(position))}."
+                )
 
 
 def check_names_are_unique(table: Table) -> None:
@@ -103,7 +120,10 @@ def check_names_are_unique(table: Table) -> None:
 
 
 def check_labels_are_classes(table: Table) -> None:
-    """A column headed `Type` may hold the kind of marker, with the class in another column."""
+    """`Type` may hold the kind of marker, and `name` the recording, instead of the class."""
+    is_name = table.tool == "DAS" and not table.is_chosen("event_label")
+    if is_name and any(map(is_audio_name, table.column("event_label").values)):
+        raise table.missing_column("event_label")
     headings = [table.heading(position) for position in table.roles.get("event_label", [])]
     if list(map(normalise, headings)) == ["type"] and not table.is_chosen("event_label"):
         values = {value.lower() for value in table.column("event_label").values if value}

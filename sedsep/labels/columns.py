@@ -38,7 +38,7 @@ HEADINGS = {
         "top1match",
     ],
     "confidence": ["confidence", "score, probability", "soft label, prob, conf, likelihood"],
-    "present": ["present, presence, is present"],
+    "present": ["present, presence, is present", "correct"],
     "selection": ["selection"],
     "file_offset": ["file offset"],
     "end_file": ["end path", "end file"],
@@ -79,8 +79,9 @@ _RANKED_ROLES = {
 }
 
 
-def is_known(heading: str) -> bool:
-    return normalise(heading) in _RANKED_ROLES
+def usual_role(heading: str) -> str:
+    """The role of a known heading, or an empty string."""
+    return _RANKED_ROLES.get(normalise(heading), ("", 0))[0]
 
 
 def find_tool(header: Sequence[str]) -> str:

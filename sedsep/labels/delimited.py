@@ -22,10 +22,13 @@ def parse_table(text: str, origin: str, chosen: Mapping[str, str]) -> Table:
     layout = find_layout(lines, origin, chosen)
     check_table_size(origin, len(lines), len(layout.header))
     rows = _split(lines[layout.first_row :], layout, origin)
-    header = ["", *layout.header] if _has_row_names(rows, layout) else layout.header
+    header = layout.header
+    if _has_row_names(rows, layout):
+        header = ["", *header]
+    elif layout.delimiter == " " and layout.implied.get("event_label") == str(len(header)):
+        header = _join_words_of_labels(rows, header)
     width = len(header)
     repeated_header = layout.header if layout.has_header else None
-    ends_with_label = layout.delimiter == " " and layout.implied.get("event_label") == str(width)
 
     def locate(row: int) -> str:
         return f"{origin}:{_line_after(rows[:row], layout)}"
@@ -39,8 +42,6 @@ def parse_table(text: str, origin: str, chosen: Mapping[str, str]) -> Table:
             continue
         if not cells or is_header or _is_remark(cells, layout.delimiter):
             cells = []
-        if ends_with_label and len(cells) > width:
-            cells = [*cells[: width - 1], " ".join(cells[width - 1 :])]
         if any(cell.strip() for cell in cells[width:]):
             columns = ", ".join(header if layout.has_header else layout.implied)
             raise UserError(
@@ -67,6 +68,19 @@ def _has_row_names(rows: list[list[str]], layout: Layout) -> bool:
     is_counted = numbers == [str(number) for number in range(1, len(numbers) + 1)]
     is_distinct = all(map(str.isdigit, numbers)) and len(set(numbers)) == len(numbers)
     return is_counted or (is_distinct and not is_time)
+
+
+def _join_words_of_labels(rows: list[list[str]], header: list[str]) -> list[str]:
+    """Mend labels that were split at spaces. Returns the header, with any soft values' column."""
+    label = len(header) - 1
+    events = [cells for cells in rows if cells and not _is_remark(cells, " ")]
+    last = [cells[-1] if len(cells) > len(header) else "" for cells in events]
+    is_soft = "." in "".join(last) and all(0 <= parse_confidence(cell) <= 1 for cell in last)
+    words = slice(label, -1 if is_soft else None)
+    for cells in events:
+        if cells[words]:
+            cells[words] = [" ".join(cells[words])]
+    return [*header, str(len(header) + 1)] if is_soft else header
 
 
 def _with_soft_values(table: Table, layout: Layout) -> Mapping[str, str]:

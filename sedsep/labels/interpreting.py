@@ -51,6 +51,7 @@ class Interpreter:
             return Labels(no_events(), no_tags(), [recording], "strong")
         ambiguity.check_labels_are_classes(table)
         if "filename" in table.roles:
+            ambiguity.check_filename_column(table)
             ambiguity.check_names_are_unique(table)
         if "onset" in table.roles:
             return self._strong(table, recording, min_confidence)
@@ -101,7 +102,7 @@ class Interpreter:
             timed &= ~raven.repeated_selections(table, events)
         confidence = _confidence(table)
         rows = np.flatnonzero(self._true_rows(table, timed & is_wanted, confidence, min_confidence))
-        within_files = {}
+        within_files: raven.Columns = {}
         if is_raven:
             rows, within_files = self._raven_pieces(table, events, timed, rows)
         if confidence is not None:
@@ -116,7 +117,8 @@ class Interpreter:
         """The source rows and the times of the events in `rows`, each within its own file."""
         starts = raven.file_starts(table, events, timed)
         # BirdNET analyses each file alone, though its last window may pass the file's end.
-        if is_birdnet(table) or not (timed.any() and {"file_offset", "end_file"} & {*table.roles}):
+        may_cross = "filename" in table.roles and {"file_offset", "end_file"} & table.roles.keys()
+        if is_birdnet(table) or not (may_cross and timed.any()):
             times = {c: events[c] for c in ("onset", "offset")}
             shifted = {c: np.where(starts, (t - starts).round(9), t) for c, t in times.items()}
             return rows, {c: t[rows] for c, t in shifted.items()}

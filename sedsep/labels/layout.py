@@ -142,7 +142,7 @@ def _audacity_or_tut_roles(cells: list[str], delimiter: str) -> list[str]:
         return []
     if delimiter in ", ":
         # Further cells are the pieces of a label, unless they are one soft value.
-        is_soft = len(extra) == 1 and "." in extra[0] and 0 <= parse_number(extra[0]) <= 1
+        is_soft = delimiter == "," and len(extra) == 1 and 0 <= parse_number(extra[0]) <= 1
         return [*roles, ""] if is_soft else roles
     return roles + [""] * len(extra)
 

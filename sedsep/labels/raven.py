@@ -31,12 +31,19 @@ def labels_across_views(table: Table, events: Columns) -> np.ndarray:
 
 def repeated_selections(table: Table, events: Columns) -> np.ndarray:
     """Raven lists a selection again for each view and channel that shows it."""
-    return pd.DataFrame(events | {"selection": table.names("selection")}).duplicated().to_numpy()
+    first_rows: dict[tuple[object, ...], int] = {}
+    keys = enumerate(zip(table.names("selection"), *events.values(), strict=True))
+    return np.array([first_rows.setdefault(key, row) != row for row, key in keys], bool)
 
 
 def file_starts(table: Table, events: Columns, timed: np.ndarray) -> np.ndarray:
     """For each row, the time at which its file starts within Raven's sequence of files."""
     onsets = events["onset"]
+    if "filename" not in table.roles and len(set(table.names("end_file")) - {""}) > 1:
+        raise UserError(
+            f"{table.origin}: spans several files, but does not say where selections begin. In "
+            "Raven, add the measurements Begin File and File Offset, and save the table again."
+        )
     if "file_offset" not in table.roles and not _is_sequence(table, events, timed):
         return np.zeros(len(onsets))
     (file_offsets,) = table.seconds("file_offset")

@@ -72,7 +72,13 @@ class Table:
         return self.header[position].strip() or str(position + 1)
 
     def at(self, position: int) -> Column:
-        return Column.of(self.cells[:, position])
+        if position not in self._columns:
+            self._columns[position] = Column.of(self.cells[:, position])
+        return self._columns[position]
+
+    @cached_property
+    def _columns(self) -> dict[int, Column]:
+        return {}
 
     def column(self, role: str) -> Column:
         """The column that has `role`, or a blank one if there is none."""
@@ -210,8 +216,8 @@ def unnamed_columns_error(place: str, cells: list[str]) -> UserError:
 
 def _has_swallowed_rows(name: str) -> bool:
     """A file's name may hold a line break, but not the separators of further rows as well."""
-    is_file = is_audio_name(name) and not re.search("[\t,;|]", name)
-    return ("\n" in name or "\r" in name) and not is_file
+    has_break = "\n" in name or "\r" in name
+    return has_break and (not is_audio_name(name) or any(mark in name for mark in "\t,;|"))
 
 
 def _in_folder(folder: str, name: str) -> str:

@@ -108,6 +108,7 @@ READ = {
     ),
     "soft/a.txt": ("0.5\t2.5\towl\t0.9\n0\t1\tbat\t0.05\n3\t4\tfox\t0.5\n1\t2\tbat\t0", ONE),
     "soft/a.csv": ("0.5,2.5,owl,0.9\n0,1,bat,0.05\n3,4,fox,1", ONE),
+    "soft/a.lab": ("0.5 2.5 owl 1\n0 1 red bat 0.05\n3 4 fox 0.8", ONE),
     "percent/a.csv": ("start,end,label,conf\n.5,2.5,owl,90%\n0,1,bat,5%\n3,4,fox,", ONE),
     "present/a.csv": ("start,end,label,present\n.5,2.5,owl,1\n0,1,bat,0\n3,4,fox,yes", ONE),
     "verdict.csv": (
@@ -139,6 +140,12 @@ SETTLED = [
         "'clip_id'",
         {"filename": "clip id"},
         [["1", 0.5, 2.5, "owl"], ["2", 3, 4, "fox"]],
+    ),
+    (
+        "path,name,start,end,label\nx,one.wav,.5,2.5,owl\nx,two.wav,3,4,fox",
+        "'name' names more recordings",
+        {"filename": "name"},
+        TWO,
     ),
     ("0.5\t2.5\towl\tone.wav\n3\t4\tfox\ttwo.wav", "filename=4", {"filename": "4"}, TWO),
     (
@@ -246,6 +253,9 @@ def test_an_ambiguous_table_is_refused_until_its_columns_are_named(
         ("start,end,label,confidence\n1,2,owl,0.1\n1,2,fox,O.9", {}, ":3: confidence 'O.9'"),
         ("0\t1\towl\t0.1\n1\t2\towl\t0.2\n2\t3\towl\tO.9", {}, ":3: confidence 'O.9'"),
         ("calls\t\t0.5\t2.5\towl\ncalls\t\t3.0\t4.0\t", {}, ":2: .* has no label"),
+        ("name,start_seconds,stop_seconds\none.wav,1,2", {}, "known as the event_label"),
+        (f"{RAVEN}\tEnd File\n1\tS\t1\t2\towl\ta\n2\tS\t61\t62\towl\tb", {}, "Begin File"),
+        (f"{RAVEN}\tSite\n1\tS\t1\t2\towl\tA\n1\tS\t1\t2\towl\tB", {}, "'Site'"),
         ("1700000000\t1700000003\towl", {}, "over a year"),
         ("1\t2\towl", {"columns": {"onset": "Start"}}, "onset=Start: no table has"),
         ("1\t2\towl", {"classes": ["Owl"]}, "no such class. They have owl"),
