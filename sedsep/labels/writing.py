@@ -59,7 +59,7 @@ def _format_of(path: Path) -> str:
         if path.name.lower().endswith(suffix):
             return format
     choices = ", ".join(f"{SUFFIXES[format]} for {format}" for format in FORMATS)
-    raise UserError(f"{path}: its ending names no format. Give --format, or end it with {choices}.")
+    raise UserError(f"{path}: the name tells no format. Give --format, or end it with {choices}.")
 
 
 def _table_names(recordings: Iterable[str]) -> dict[str, str]:
