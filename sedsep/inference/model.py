@@ -1,5 +1,6 @@
 """What `sedsep.load` returns. Methods raise `sedsep.UserError` for input they cannot use."""
 
+import logging
 from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
@@ -23,7 +24,9 @@ from sedsep.inference.detecting import (
 from sedsep.inference.inputs import find_inputs
 from sedsep.inference.pipeline import Pipeline
 from sedsep.inference.separating import Separation, separate_recordings
-from sedsep.training.devices import open_device
+from sedsep.training.devices import describe_device, open_device
+
+logger = logging.getLogger(__name__)
 
 File = str | PathLike[str]
 Audio = File | np.ndarray | torch.Tensor
@@ -43,6 +46,8 @@ class Model:
         classes: str | Iterable[str] = (),
     ) -> None:
         self.path, device = Path(path), open_device(device)
+        if device.type != "cpu":
+            logger.info("Computing on %s", describe_device(device))
         self.pipeline: Pipeline
         if str(path) == yamnet_file.NAME and not self.path.is_file():
             self.path = yamnet_file.obtain()
