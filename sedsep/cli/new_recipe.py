@@ -24,6 +24,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         default=[],
         help="a label file or a folder of them; once for strong labels and again for weak ones",
     )
+    add(
+        "--labelled",
+        type=Path,
+        metavar="TABLE",
+        help="if recordings were labelled only in parts: those parts' filename, onset and offset",
+    )
     add("--stems", type=Path, metavar="DIR", help="for separation: a subfolder for each mixture")
     add("--soundbank", type=Path, metavar="DIR", help="instead: a folder of sounds for each class")
     add(
@@ -59,7 +65,9 @@ def _data(options: argparse.Namespace) -> RecordingsConfig | Path:
     }
     if options.soundbank and not given.keys() - {"splits"}:
         return options.soundbank.resolve()
-    is_paired = bool(options.audio) == bool(options.labels)
+    is_paired = bool(options.audio) == bool(options.labels) and (
+        options.audio or not options.labelled
+    )
     if options.soundbank or not is_paired or not (options.audio or options.stems):
         raise UserError(
             "give --audio with --labels, or --stems, or all three; or only --soundbank."

@@ -124,8 +124,7 @@ def _recordings_recipe(config: RecordingsConfig, options: RecipeOptions) -> dict
         tasks.append("separation")
         paths = paths or list(stems["path"])
         durations += list(mixtures["duration"])
-    if config.splits:
-        corpus.check_splits_table()
+    corpus.check_tables()
     given = config.model_dump(mode="json", exclude_defaults=True) | {"split_by": config.split_by}
     timing = _rate_and_clip(options, paths, sounds, events, max(durations), weak)
     return {"tasks": tasks, **timing, "recordings": given}

@@ -18,11 +18,6 @@ from ..own_data import record, write_events
 OWN = ["--audio", "audio", "--labels", "labels.tsv", "--clip-seconds", "0.5"]
 
 
-@pytest.fixture(autouse=True)
-def _in_scratch(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def add(names, seconds=0.5):
     for name in names:
         record(Path("audio", name), seconds)

@@ -19,6 +19,8 @@ class RecordingsConfig(Config):
     """A folder of recordings, or Kaldi's `wav.scp` or the folder that holds it."""
     labels: Paths = ()
     """Label files or folders of them, each strong or weak."""
+    labelled: Path | None = None
+    """A table of the stretches that were labelled, for recordings that were not labelled whole."""
     stems: Path | None = None
     """A folder with a subfolder of stems for each mixture."""
     split_by: Literal["recording", "site"] = "recording"
@@ -51,11 +53,15 @@ class RecordingsConfig(Config):
     def _is_complete(self) -> Self:
         if bool(self.audio) != bool(self.labels) or not (self.audio or self.stems):
             raise ValueError("give `audio` with its `labels`, or `stems`, or all three")
+        if self.labelled and not self.audio:
+            raise ValueError("`labelled` is about recordings, so it needs `audio`")
         return self
 
     def below(self, folder: Path) -> Self:
         def located(path: Path | None) -> Path | None:
             return path and (folder / path.expanduser()).resolve()
 
-        paths = {key: located(getattr(self, key)) for key in ("audio", "stems", "splits")}
+        paths = {
+            key: located(getattr(self, key)) for key in ("audio", "labelled", "stems", "splits")
+        }
         return self.model_copy(update=paths | {"labels": tuple(map(located, self.labels))})

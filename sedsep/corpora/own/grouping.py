@@ -28,13 +28,13 @@ def group_sources(
 ) -> pd.DataFrame:
     """The recordings and the mixtures in one table, with the columns that `settle` needs."""
     parts, warn = [], findings.warnings.append
-    if recordings is not None:
+    if recordings is not None and len(recordings):
         # A file is known by its first recording, since Kaldi's segments may share it.
         names = recordings.groupby("path")["recording"].transform("min")
         sounds = [(path,) for path in recordings["path"]]
         part = recordings.assign(name=names, sound=sounds, is_mixture=False)
         parts.append(_with_folder_splits(part, _below_common_folder(part["path"])))
-    if mixtures is not None:
+    if mixtures is not None and len(mixtures.table):
         stems = mixtures.stems.groupby("recording")["path"].agg(tuple)
         table = mixtures.table
         part = table.assign(

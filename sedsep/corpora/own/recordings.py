@@ -1,4 +1,4 @@
-"""Whole recordings, each with the labels that are about it."""
+"""Reading whole recordings, and matching the label tables to them."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -26,10 +26,14 @@ COLUMNS = ["recording", "path", "start", "duration", "site"]
 @dataclass(frozen=True)
 class Recordings:
     table: pd.DataFrame
-    """`COLUMNS`, and `kind`: that of the best labels that a recording has."""
+    """`COLUMNS`, and `kind`: strong if a recording has timed labels, else weak or unlabelled."""
     events: pd.DataFrame
     tags: pd.DataFrame
-    """Both name a recording in `filename`."""
+    """In both tables, `filename` is a `recording` of `table`."""
+
+    @property
+    def durations(self) -> dict[str, float]:
+        return dict(zip(self.table["recording"], self.table["duration"], strict=True))
 
 
 def read_recordings(
@@ -55,13 +59,13 @@ def read_recordings(
                 "the name, or set `skip_missing_audio: true` under `recordings`."
                 for name in missing
             ]
-        findings.fatal += _rivals(path, matches) if path.is_dir() else []
+        findings.fatal += _competing_tables(path, matches) if path.is_dir() else []
         named[labels.kind] |= set(matches.values())
-        events = _joined(events, labels.events[EVENT_COLUMNS], matches)
-        tags = _joined(tags, labels.tags, matches)
+        events = _append_labels(events, labels.events[EVENT_COLUMNS], matches)
+        tags = _append_labels(tags, labels.tags, matches)
     if not findings.fatal:  # A table that could not be read may be the one that an option means.
         reader.check_options_were_used()
-    named["strong"] |= _with_bare_headers(
+    named["strong"] |= _with_empty_tables(
         reader, label_paths, set(table["recording"]).difference(*named.values())
     )
     kinds = {name: kind for kind in ("weak", "strong") for name in named[kind]}
@@ -123,8 +127,8 @@ def _read_all(
             yield path, labels
 
 
-def _rivals(folder: Path, matches: dict[str, str]) -> Iterator[str]:
-    """Tables that name one recording differently differ in origin: one may be detections."""
+def _competing_tables(folder: Path, matches: dict[str, str]) -> Iterator[str]:
+    """Errors for tables that name one recording in two ways: one may be a detector's output."""
     first: dict[str, str] = {}
     for name, recording in matches.items():
         if first.setdefault(recording, name) != name:
@@ -134,8 +138,8 @@ def _rivals(folder: Path, matches: dict[str, str]) -> Iterator[str]:
             )
 
 
-def _with_bare_headers(reader: LabelReader, paths: Sequence[Path], unnamed: set[str]) -> set[str]:
-    """Recordings whose own table is empty but for a header, so that its rows cannot name them."""
+def _with_empty_tables(reader: LabelReader, paths: Sequence[Path], unnamed: set[str]) -> set[str]:
+    """The recordings whose own table has a header and no rows: they have no events."""
     tables = {
         file.relative_to(path).with_suffix("").as_posix(): file
         for path in paths
@@ -144,13 +148,13 @@ def _with_bare_headers(reader: LabelReader, paths: Sequence[Path], unnamed: set[
     }
     bare = set()
     for name, recording in match_names(tables, sorted(unnamed)).items():
-        with suppress(UserError):  # It has been reported.
+        with suppress(UserError):  # `_read_all` has reported the error.
             bare |= set() if reader.read(tables[name]).filenames else {recording}
     return bare
 
 
 def _match(names: list[str], segments: list[Segment]) -> dict[str, str]:
-    """Labels give a recording's name or, if `wav.scp` calls it something else, its file's."""
+    """Maps names in labels to recordings. With a `wav.scp`, a name may be a key or a file."""
     matches = match_names(names, (segment.name for segment in segments))
     whole = {s.path: s.name for s in segments if (s.start, s.end) == (0, math.inf)}
     taken = set(matches.values())
@@ -159,7 +163,9 @@ def _match(names: list[str], segments: list[Segment]) -> dict[str, str]:
     return matches | {name: whole[path] for name, path in by_file.items()}
 
 
-def _joined(known: pd.DataFrame, rows: pd.DataFrame, matches: dict[str, str]) -> pd.DataFrame:
+def _append_labels(
+    known: pd.DataFrame, rows: pd.DataFrame, matches: dict[str, str]
+) -> pd.DataFrame:
     rows = rows[rows["filename"].isin(matches)]
     if rows.empty:
         return known

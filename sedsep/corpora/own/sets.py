@@ -14,6 +14,7 @@ from sedsep.corpora.own.grouping import group_sources
 from sedsep.corpora.own.recordings import Recordings, read_recordings
 from sedsep.corpora.own.splits import Splitter
 from sedsep.corpora.own.stems import Mixtures, read_stems
+from sedsep.corpora.own.stretches import Stretches, cut_at_stretches, read_stretches
 from sedsep.corpora.own.windows import cut_windows
 from sedsep.splits.given import apply_splits_table
 from sedsep.splits.record import SplitHistory
@@ -46,47 +47,60 @@ class OwnCorpus:
     def stems(self) -> Mixtures | None:
         return read_stems(self.config.stems, self.findings) if self.config.stems else None
 
+    @cached_property
+    def stretches(self) -> Stretches:
+        if not (self.config.labelled and self.recordings):
+            return {}
+        return read_stretches(self.config.labelled, self.recordings.durations)
+
+    def sources(self) -> pd.DataFrame:
+        """The usable recordings and mixtures, whole, each with its group. There must be some."""
+        table = self.recordings.table if self.recordings else None
+        return group_sources(table, self.stems, self.config, self.findings)
+
     def sets(self, clip_seconds: float, frame_seconds: float, seed: int) -> list[DataSet]:
         """Cuts the audio into clips, and makes a set for each kind of label and each split."""
-        table, events, tags = None, make_table("events", []), make_table("tags", [])
-        if self.recordings and len(self.recordings.table):
-            table, events, tags = (
-                self.recordings.table,
-                self.recordings.events,
-                self.recordings.tags,
-            )
-            durations = dict(zip(table["recording"], table["duration"], strict=True))
-            check_times(events, durations, frame_seconds, self.findings)
-            check_spelling([*events["event_label"], *tags["event_label"]], self.findings)
-            table = self._fit_weak_labels_to_clips(table, tags, clip_seconds)
-        mixtures = self.stems if self.stems and len(self.stems.table) else None
-        sets = []
-        if table is not None or mixtures:
-            sources = group_sources(table, mixtures, self.config, self.findings)
-            windows, events = _cut(sources, events, clip_seconds, frame_seconds)
-            splitter = Splitter(seed, self.history, self.findings, self._grouping(sources))
-            windows = splitter.split(windows, events, tags)
-            labels = {"strong": ("events", events), "weak": ("tags", tags)}
-            if mixtures:
-                of_stems = windows.loc[windows["is_mixture"], ["filename", "recording"]]
-                labels["separation"] = "stems", of_stems.merge(mixtures.stems, on="recording")
-            sets = _data_sets(windows[windows["used"]], labels)
+        has_audio = any(len(each.table) for each in (self.recordings, self.stems) if each)
+        sets = self._split(clip_seconds, frame_seconds, seed) if has_audio else []
         if self.recordings and not class_names(sets):
             self.findings.fatal.append(f"{self.config.audio}: no usable recording has a label.")
         check_splits(sets, self.findings)
         return sets
 
-    def check_splits_table(self) -> None:
-        """Raises an error now if stage 1 could not use the table of splits."""
-        parts = [each.table for each in (self.recordings, self.stems) if each]
-        audio = pd.concat(parts, ignore_index=True).assign(given="", group="")
-        assert self.config.splits is not None
-        apply_splits_table(audio, self.config.splits, audio["kind"], self.findings.warnings.append)
+    def check_tables(self) -> None:
+        """Raises an error now if stage 1 could not use the table of splits, or of stretches."""
+        _ = self.stretches
+        if self.config.splits:
+            parts = [each.table for each in (self.recordings, self.stems) if each]
+            audio = pd.concat(parts, ignore_index=True).assign(given="", group="")
+            apply_splits_table(
+                audio, self.config.splits, audio["kind"], self.findings.warnings.append
+            )
+
+    def _split(self, clip_seconds: float, frame_seconds: float, seed: int) -> list[DataSet]:
+        sources, events, tags = self.sources(), make_table("events", []), make_table("tags", [])
+        if self.recordings:
+            events, tags = self.recordings.events, self.recordings.tags
+            check_times(events, self.recordings.durations, frame_seconds, self.findings)
+            check_spelling([*events["event_label"], *tags["event_label"]], self.findings)
+        sources, events = cut_at_stretches(
+            sources, events, self.stretches, clip_seconds, self.findings
+        )
+        sources = self._fit_weak_labels_to_clips(sources, tags, clip_seconds)
+        windows, events = _cut(sources, events, clip_seconds, frame_seconds)
+        grouping, has_gaps = self._grouping(sources), bool(self.stretches)
+        splitter = Splitter(seed, self.history, self.findings, grouping, has_gaps)
+        windows = splitter.split(windows, events, tags)
+        labels = {"strong": ("events", events), "weak": ("tags", tags)}
+        if self.stems:
+            of_stems = windows.loc[windows["is_mixture"], ["filename", "recording"]]
+            labels["separation"] = "stems", of_stems.merge(self.stems.stems, on="recording")
+        return _data_sets(windows[windows["used"]], labels)
 
     def _fit_weak_labels_to_clips(
         self, table: pd.DataFrame, tags: pd.DataFrame, clip_seconds: float
     ) -> pd.DataFrame:
-        is_tagged = table["recording"].isin(tags["filename"])
+        is_tagged = table["recording"].isin(tags["filename"]) & (table["kind"] == "weak")
         is_long = is_tagged & (table["duration"] > WEAK_OVERHANG * clip_seconds)
         if is_long.any():
             self.findings.repaired.append(

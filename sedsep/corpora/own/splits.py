@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from sedsep.corpora.findings import Findings, listed
@@ -22,6 +23,8 @@ class Splitter:
     findings: Findings
     grouping: str | None = None
     """What a group is called, such as "site", if it is more than one recording."""
+    has_gaps: bool = False
+    """Whether recordings may be labelled only in parts."""
 
     def split(
         self, windows: pd.DataFrame, events: pd.DataFrame, tags: pd.DataFrame
@@ -74,14 +77,26 @@ class Splitter:
         dealt = windows[is_dealt]
         if (count := dealt["group"].nunique()) < len(splits):
             self._explain_too_few_groups(count, len(splits), len(dealt))
-            ends = windows["group"].map(dealt.groupby("group")["end"].max())
-            stretch = (STRETCHES * windows["start"] // ends).astype(str)
-            is_cut = is_free & ends.notna()
+            stretch = self._stretches(windows, dealt)
+            is_cut = is_free & stretch.notna()
             windows = windows.assign(
-                unit=windows["unit"].mask(is_cut, windows["group"] + "@" + stretch)
+                unit=windows["unit"].mask(is_cut, windows["group"] + "@" + stretch.astype(str))
             )
         chosen = windows["unit"].map(deal_unsettled(windows[is_dealt], labels, splits, self.seed))
         return windows.assign(split=windows["split"].mask(is_free & chosen.notna(), chosen))
+
+    def _stretches(self, windows: pd.DataFrame, dealt: pd.DataFrame) -> pd.Series:
+        """For each window of a dealt group, the number of its stretch of time."""
+        if not self.has_gaps:
+            ends = windows["group"].map(dealt.groupby("group")["end"].max())
+            return STRETCHES * windows["start"] // ends
+        # The labelled parts may all lie in one seventh, so it is they that are divided.
+        numbers = pd.Series(np.nan, windows.index)
+        for group, starts in dealt.groupby("group")["start"]:
+            own = windows["start"][windows["group"] == group]
+            places = (np.searchsorted(np.sort(starts), own, "right") - 1).clip(0)
+            numbers[own.index] = STRETCHES * places // len(starts)
+        return numbers
 
     def _explain_too_few_groups(self, count: int, needed: int, windows: int) -> None:
         if self.grouping:
