@@ -86,7 +86,7 @@ class _StrictLoader(yaml.SafeLoader):
         self._sizes: dict[yaml.Node, tuple[int, int]] = {}
         self._deepest = self._depth = 0
 
-    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node | None:
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
         event = self.peek_event()
         values_before, deepest_before = self._values, self._deepest
         values, levels = 1, 1
@@ -95,9 +95,9 @@ class _StrictLoader(yaml.SafeLoader):
             values, levels = self._sizes.get(self.anchors[event.anchor], (1, MAX_NESTING + 1))
         self._values, self._deepest = self._values + values, self._depth + levels
         if self._deepest > MAX_NESTING:
-            _refuse(f"it is nested more than {MAX_NESTING} levels deep", event)
+            _refuse(f"it is nested more than {MAX_NESTING} levels deep", event.start_mark)
         if self._values > MAX_YAML_VALUES:
-            _refuse(f"with its aliases expanded, it has over {MAX_YAML_VALUES:,} values", event)
+            _refuse(f"it has over {MAX_YAML_VALUES:,} values, aliases included", event.start_mark)
         self._depth += 1
         node = super().compose_node(parent, index)
         self._depth -= 1
@@ -111,13 +111,13 @@ class _StrictLoader(yaml.SafeLoader):
         for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
             if isinstance(key, yaml.ScalarNode):
                 if key.value in seen:
-                    _refuse(f"'{key.value}' is given twice", key)
+                    _refuse(f"'{key.value}' is given twice", key.start_mark)
                 seen.add(key.value)
         return super().construct_mapping(node, deep)
 
 
-def _refuse(problem: str, place: yaml.Node | yaml.Event) -> NoReturn:
-    raise yaml.MarkedYAMLError(problem=problem, problem_mark=place.start_mark)
+def _refuse(problem: str, mark: Any) -> NoReturn:
+    raise yaml.MarkedYAMLError(problem=problem, problem_mark=mark)
 
 
 def merged(base: Any, changes: Any) -> Any:

@@ -9,7 +9,7 @@ from scipy import fft
 EQUALISER_SECONDS = 0.016
 LOWEST_HZ = 60.0
 FFT_LANES = 4
-"""SciPy transforms this many rows at once, and those left over at a third of the speed."""
+"""SciPy transforms this many rows at once, and any remaining rows three times more slowly."""
 
 
 def convolve(waveform: np.ndarray, response: np.ndarray) -> np.ndarray:
@@ -20,7 +20,7 @@ def convolve(waveform: np.ndarray, response: np.ndarray) -> np.ndarray:
     whole, rest = divmod(len(waveform), hop)
     blocks[:whole, :hop] = waveform[: whole * hop].reshape(whole, hop)
     blocks[whole, :rest] = waveform[whole * hop :]
-    # The response rides in the last row, since rows are transformed side by side.
+    # The response goes in the last row, so that one call transforms it with the blocks.
     blocks[-1, : len(response)] = response
     spectra = fft.rfft(blocks)
     spectra[:-1] *= spectra[-1]
@@ -31,7 +31,7 @@ def convolve(waveform: np.ndarray, response: np.ndarray) -> np.ndarray:
 
 
 def _cheapest_blocks(samples: int, taps: int) -> tuple[int, int]:
-    """How many rows to transform, and their size. SciPy keeps its plans for only a few sizes."""
+    """The number of rows and their FFT size. Few sizes are used, since SciPy caches few plans."""
     least = 2 ** max(taps.bit_length() - 2, 7)
     sizes = [size for step in (3, 4, 6, 8, 12, 16, 24) if (size := step * least) > taps]
     shapes = [

@@ -44,7 +44,7 @@ def _stretch(
         # Unit-stride slices let the compiler vectorise the loops below.
         tail = padded[start + (hop if index else 0) :][:overlap]
         if index:
-            # The last segments step back: running past the end would leave a click.
+            # The last segments start earlier, since running past the end would leave a click.
             latest = len(waveform) - min(hop + overlap, samples - index * hop)
             earliest = max(min(round(index * hop / ratio) + search // 2, latest), search // 2)
             start = _best_match(padded, tail, earliest, earliest + search, stride)

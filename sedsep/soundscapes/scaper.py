@@ -60,7 +60,7 @@ def render_jams(jams: Path, audio: Path, foreground: Path | None, background: Pa
 
 
 def _check_sources(jams: Path, folders: dict[str, Path | None]) -> None:
-    """Scaper's own errors for a missing source name neither the cause nor the JAMS."""
+    """Check that every source exists, since Scaper's own error would not name the JAMS file."""
     try:
         sources = [
             (folders[observation["value"]["role"]], Path(observation["value"]["source_file"]))

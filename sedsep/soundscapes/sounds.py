@@ -11,7 +11,7 @@ CACHE_BYTES = 400 * 2**20
 
 
 class SoundCache:
-    """Keeps files until it is full. They are asked for at random, so evicting gains nothing."""
+    """Keeps decoded sounds until it is full. Access is random, so evicting would gain nothing."""
 
     def __init__(self, capacity: int = CACHE_BYTES) -> None:
         self._free = capacity
