@@ -28,8 +28,8 @@ def read_and_check(provider: CorpusProvider, frame_seconds: float, findings: Fin
         check_splits([*contents.sets, *whole], of_corpus)
     if provider.is_published and (errors := of_corpus.errors):
         findings.warnings.append(
-            f"{contents.name} is used as published, although the checks found {len(errors)} "
-            f"faults. `sedsep check {provider.workdir / 'data'}` lists them."
+            f"{contents.name} is used as published, although the checks found faults "
+            f"({len(errors)}). `sedsep check {provider.workdir / 'data'}` lists them."
         )
     if not contents.sets and contents.sounds is None and not findings.fatal:
         _check_tasks_have_sets(provider, whole, findings)

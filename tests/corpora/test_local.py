@@ -69,8 +69,8 @@ def test_a_set_loads_by_itself_and_is_cut_into_clips(folder, tmp_path):
     assert loaded.clips[["start", "duration"]].to_numpy().tolist() == [[0, 2], [2, 2], [4, 1]]
     assert all((tmp_path / "audio/a.wav").samefile(path) for path in loaded.clips["path"])
     assert loaded.events.to_numpy().tolist() == [
-        ["../audio/a.wav@0", 1.5, 2, "dog"],
-        ["../audio/a.wav@2", 0, 0.5, "dog"],
+        ["a.wav@0", 1.5, 2, "dog"],
+        ["a.wav@2", 0, 0.5, "dog"],
     ]
     assert list(DataSet.load(folder).clips["duration"]) == [5]
 
@@ -104,6 +104,23 @@ def test_soft_labels_are_targets_in_training_and_thresholded_for_scoring(folder,
     assert tables_digest(DataSet.load(tmp_path / "data" / folder.name)) == tables_digest(loaded)
     write(folder, events=SOFT_HEADER + rows.replace("0.2", "0.1"))
     assert tables_digest(DataSet.load(folder, clip_seconds=4)) != tables_digest(loaded)
+
+
+@pytest.mark.parametrize("events", [HEADER, f"{SOFT_HEADER}a.wav\t1\t2\tdog\t0.1\n"])
+def test_a_set_may_have_no_true_event(folder, events):
+    loaded = DataSet.load(write(folder, events=events), clip_seconds=2)
+    assert (loaded.info.kind, len(loaded.clips), len(loaded.events)) == ("strong", 3, 0)
+
+
+def test_moving_the_audio_changes_no_digest(tmp_path):
+    digests = set()
+    for place in ("here", "some/where else"):
+        paths = [record(tmp_path / place / site / "a.wav", 1, rate=8000) for site in "xy"]
+        folder = write(tmp_path / "train", clips="".join(f"{path}\n" for path in paths))
+        loaded = DataSet.load(write(folder, events=f"{HEADER}{paths[1]}\t0\t1\tdog\n"))
+        assert list(loaded.events["filename"]) == ["y/a.wav"]
+        digests.add(tables_digest(loaded))
+    assert len(digests) == 1
 
 
 def test_a_separation_set_needs_only_its_stems(tmp_path):
@@ -222,9 +239,7 @@ def test_hand_written_sets_replace_an_earlier_corpus(prepared, tmp_path):
     assert prepare(prepared.parent) == 0
     assert set(Corpus.read(prepared).sets) == {"my_train", "my_dev", "test"}
     assert not (prepared / "train").exists()
-    assert list(DataSet.load(prepared / "test").origins["recording"].unique()) == [
-        str(tmp_path / "audio/test.wav")
-    ]
+    assert list(DataSet.load(prepared / "test").origins["recording"].unique()) == ["test.wav"]
 
 
 PROVIDER = """

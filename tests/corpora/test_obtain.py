@@ -267,3 +267,13 @@ def test_the_soundbank_of_2020_is_found_beside_the_dataset(root, server, disk, g
     assert "lacks soundbank" not in caplog.text and "lacks sins" not in caplog.text
     (render,) = desed.pending_renders(root / given, 2020)
     assert render.foreground.samefile(bank / "foreground")
+
+
+def test_faults_in_a_published_corpus_only_warn(repository, root, disk, monkeypatch, caplog):
+    disk.soundscapes(root, "train/synthetic21_train", 2)
+    disk.audio(root / "audio/eval/public", ["a.wav"])
+    disk.write(root / "metadata/eval/public.tsv", f"{HEADER}a.wav\t9\t11\tDog\n")
+    monkeypatch.setenv("DESED", str(root))
+    options = [f"--recipe-dir={repository / 'egs/desed'}", f"--workdir={root.parent / 'work'}"]
+    assert main(["prepare", "--corpus=full", *options]) == 0
+    assert "DESED is used as published" in caplog.text

@@ -59,9 +59,13 @@ def _read_clips(path: Path, stems: pd.DataFrame | None) -> pd.DataFrame:
     names, paths = table.filenames(), _column(table, "path")
     if stems is None and not find_column(table.header, "path"):
         paths = names
+    is_named_by_path = stems is None and (paths == names).all()
     starts, durations = table.seconds("onset", "duration")
-    is_row = (table.cells != "").any(axis=1)
+    is_row = _filled_rows(table)
     table.require_filenames(names, is_row)
+    paths, starts = _absolute(paths, path.parent), np.nan_to_num(starts)
+    if is_named_by_path:
+        names[is_row] = _short_names(paths[is_row])
     table.refuse(
         is_row & pd.Series(names).duplicated().to_numpy(),
         lambda row: f"{names[row]} is listed twice. Give each row its own `filename`.",
@@ -69,7 +73,6 @@ def _read_clips(path: Path, stems: pd.DataFrame | None) -> pd.DataFrame:
     table.refuse(durations == 0, lambda _: "the duration is 0. Leave it blank for the whole file.")
     if stems is None:
         table.refuse(is_row & (paths == ""), lambda row: f"{names[row]} has no path. Give one.")
-    paths, starts = _absolute(paths, path.parent), np.nan_to_num(starts)
     is_open = is_row & np.isnan(durations)
     if stems is None:
         ends = _measure(table, paths, is_open)
@@ -98,7 +101,7 @@ def _read_stems(path: Path) -> pd.DataFrame:
     names, paths = table.filenames(), _absolute(_column(table, "path"), path.parent)
     roles, labels = _column(table, "role"), table.names("event_label")
     roles[roles == ""] = "other"
-    is_row = (table.cells != "").any(axis=1)
+    is_row = _filled_rows(table)
     table.require_filenames(names, is_row)
     table.refuse(is_row & (paths == ""), lambda _: "the path is blank. Give one in each row.")
     table.refuse(
@@ -168,6 +171,10 @@ def _read_table(path: Path, name: str) -> Table:
     return table
 
 
+def _filled_rows(table: Table) -> np.ndarray:
+    return np.any([table.at(position).filled() for position in range(len(table.header))], axis=0)
+
+
 def _column(table: Table, heading: str) -> np.ndarray:
     if positions := find_column(table.header, heading):
         return table.at(positions[0]).map(str, object)
@@ -176,7 +183,16 @@ def _column(table: Table, heading: str) -> np.ndarray:
 
 def _absolute(paths: np.ndarray, folder: Path) -> np.ndarray:
     base = folder.absolute()
-    return np.array([path and os.fspath(base / Path(path).expanduser()) for path in paths], object)
+    # Unlike Path.expanduser, this accepts a file whose name merely starts with a tilde.
+    expanded = map(os.path.expanduser, paths)
+    return np.array([path and str(base / path) for path in expanded], object)
+
+
+def _short_names(paths: np.ndarray) -> np.ndarray:
+    """Each path below the folder that holds them all, so that moving the audio renames nothing."""
+    whole = [os.path.normpath(path) for path in paths]
+    root = os.path.commonpath([Path(path).parent for path in whole]) if whole else ""
+    return np.array([os.path.relpath(path, root) for path in whole], object)
 
 
 def _measure(table: Table, paths: np.ndarray, wanted: np.ndarray) -> np.ndarray:
