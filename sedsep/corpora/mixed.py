@@ -36,18 +36,18 @@ STEM_ROLES = {"background": "background", "foreground": "foreground", "interfere
 
 class MixedSet(SetInfo):
     split: Literal["train", "validation", "eval"]
-    """The part of the soundbank that its sources come from."""
+    """The split of the soundbank that its sources come from."""
     clips: int = Field(ge=1, le=10**6)
     scene: SceneConfig = SceneConfig()
-    """In a separation set, what is left unsaid is as in FUSS, and dry unless its family is not."""
+    """In a separation set, the defaults are FUSS's, with a room only if it is reverberant."""
     stems: bool = False
-    """Whether a detection set keeps its stems. A separation set has nothing else."""
+    """Whether a detection set keeps its stems. A separation set stores only its stems."""
     jams: bool = False
     """Whether each clip gets a JAMS file that Scaper can render."""
 
     @model_validator(mode="before")
     @classmethod
-    def _shape_like_fuss(cls, values: Any) -> Any:
+    def _with_fuss_defaults(cls, values: Any) -> Any:
         if not isinstance(values, dict) or values.get("kind") != "separation":
             return values
         scene = values.get("scene", {})
@@ -118,7 +118,7 @@ def render_clips(scenes: Iterable[Scene], folder: Path, config: MixedSet) -> Non
 def scan_fsd_data(root: Path) -> pd.DataFrame:
     """FUSS's source clips, `<split>/sound/*.wav`, as the table that `scan_soundbank` gives.
 
-    They have no classes, so each is a class of its own, and none comes twice in a mixture.
+    They have no classes, so each gets its own, which keeps it from occurring twice in a mixture.
     """
     rows = []
     for split in SPLITS:

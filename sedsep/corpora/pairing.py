@@ -57,7 +57,7 @@ def pair_sets(
 def _draw(
     pool: DataSet, count: int, generator: np.random.Generator
 ) -> list[tuple[float, list[Stem]]]:
-    """The duration and stems of `count` clips, passing over those without stems."""
+    """The duration and stems of `count` clips, skipping those without stems."""
     stems = defaultdict(list)
     if pool.stems is not None:
         for filename, *stem in pool.stems[list(COLUMNS["stems"])].itertuples(index=False):

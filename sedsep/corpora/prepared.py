@@ -1,4 +1,4 @@
-"""`data/` as a whole: which corpus it holds, and which sets."""
+"""`data/corpus.json` and `data/mixed.json`: which corpus and which sets `data/` holds."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -52,6 +52,7 @@ class Mixed(_Record):
     """What stage 2 added."""
 
     made_from: str
+    """A digest of the corpus and of the recipe's keys."""
 
 
 def soundbank_table(data: Path, contents: str) -> Path:

@@ -47,7 +47,7 @@ def _read_list(path: Path, desed_root: Path, fuss_list: Path) -> dict[str, list[
             raise ValueError(f"'{field}' starts with none of BG_DSD:, FG_DSD:, FUSS_mixture:")
         if (soundscapes := file.parent.parent) not in moved:
             moved[soundscapes] = _relocate(soundscapes, desed_root)
-        # The name decides, since the lists file every background but SINS under FG_DSD.
+        # Take the role from the name: the lists put every background except SINS under FG_DSD.
         if stem := desed_layout.parse_stem(moved[soundscapes].joinpath(*file.parts[-2:])):
             return [stem]
         raise ValueError(f"'{file.name}' is not named like foreground0_Dog.wav")
@@ -64,7 +64,7 @@ def _read_list(path: Path, desed_root: Path, fuss_list: Path) -> dict[str, list[
 
 
 def _relocate(folder: PurePosixPath, desed_root: Path) -> Path:
-    """`/anywhere/audio/train/...` below this machine's root or, failing that, as written."""
+    """`/anywhere/audio/train/...` below this machine's root if it is there, else as written."""
     _, audio, below = f"/{folder}".rpartition("/audio/")
     found = desed_layout.find(desed_root, f"audio/{below}") if audio else []
     return found[0] if found else Path(folder).absolute()

@@ -21,7 +21,7 @@ STANDARD_ERROR = 2
 
 class Provider(CorpusProvider):
     def prepare(self, frame_seconds: float, findings: Findings) -> Contents:
-        """Nothing but a name: hand-written sets are added to every corpus's contents."""
+        """This gives only the name, since `read_and_check` adds hand-written sets to any corpus."""
         data = self.workdir / "data"
         for folder in unfinished_folders(data):
             findings.fatal.append(
@@ -39,7 +39,7 @@ def run_script(recipe_dir: Path, data: Path) -> None:
     """Run `local/data.sh DATA_DIR` in the recipe's folder. Its output counts as logging."""
     script = recipe_dir / SCRIPT
     is_program = os.access(script, os.X_OK) and script.read_bytes().startswith(b"#!")
-    command = [script, data] if is_program else ["bash", script, data]
+    command = [*([] if is_program else ["bash"]), str(script), str(data)]
     try:
         status = subprocess.run(command, cwd=recipe_dir, stdout=STANDARD_ERROR).returncode
     except OSError as error:

@@ -172,7 +172,8 @@ def _read_table(path: Path, name: str) -> Table:
 
 
 def _filled_rows(table: Table) -> np.ndarray:
-    return np.any([table.at(position).filled() for position in range(len(table.header))], axis=0)
+    columns = map(table.at, range(len(table.header)))
+    return np.any([column.map(bool, bool) for column in columns], axis=0)
 
 
 def _column(table: Table, heading: str) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""The mini corpus's sets, and the files that DESED and FUSS would have for them."""
+"""Generating the mini corpus's sets, in the layouts of DESED and FUSS."""
 
 import io
 from collections.abc import Iterator
@@ -29,7 +29,7 @@ SYNTHETIC = {
     "ref_db_spread": 5,
     "reverb": None,
 }
-# What stands for DESED's recordings has a room, so that it differs from the synthetic sets.
+# The stand-ins for DESED's real recordings are reverberant, unlike the synthetic sets.
 RECORDED = SYNTHETIC | {"reverb": {"decay": (0.1, 0.4), "direct_db": (6, 20)}}
 SOME_EMPTY = RECORDED | {"empty_share": 0.04}
 FUSS_ROOMS = {"reverb": {"decay": (0.2, 0.6), "direct_db": (0, 10)}}
@@ -72,7 +72,7 @@ class Clip:
 
 
 def generate(root: Path, seed: int, job: int = 0, jobs: int = 1) -> None:
-    """Write `root/desed` and `root/fuss`, or the share of them that falls to `job`, from 0.
+    """Write `root/desed` and `root/fuss`, or the share of job number `job`, counted from 0.
 
     Every job writes the same soundbank and tables, so none has to wait for another.
     """
@@ -119,11 +119,11 @@ def _fuss(root: Path, soundbank: pd.DataFrame, seed: int) -> Iterator[Clip]:
     for (version, family), sizes in FUSS_SETS.items():
         rooms = FUSS_ROOMS if family == "reverberant" else {}
         for split, clips in sizes.items():
-            # Unvaried, so few training sources are soon learnt by heart.
+            # Without variation, a separator would soon memorise so few training sources.
             ranges = rooms | {"variation": split == "train"}
             settings = {"kind": "separation", "split": split, "clips": clips, "scene": ranges}
             lines = []
-            # One name for both versions: as in FUSS, they are the same scenes, dry and in a room.
+            # The name seeds the scenes. As in FUSS, the dry and reverberant ones are the same.
             for index, scene in enumerate(_plan(f"fuss_{split}", settings, soundbank, seed)):
                 example = f"{split}/example{index:05d}"
                 slots = [name.partition("_")[0] for name in scene.stem_names]

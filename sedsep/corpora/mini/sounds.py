@@ -1,4 +1,4 @@
-"""Generated sounds. Neighbouring classes shade into each other, so no detector gets them all.
+"""Generated sounds. Similar classes overlap, so that no detector can be perfect.
 
 Each function takes the time of every sample, in seconds, and draws the rest.
 """
@@ -144,7 +144,7 @@ CLASSES = tuple(voice.__name__ for voice in VOICES["foreground"])
 
 
 def write_soundbank(root: Path, seed: int) -> pd.DataFrame:
-    """Write `audio/<split>/soundbank/<role>/<label>/*.wav`, and give the soundbank's table."""
+    """Write `audio/<split>/soundbank/<role>/<label>/*.wav`, and return the soundbank's table."""
     rows = []
     for role, voices in VOICES.items():
         for voice, durations in voices.items():
