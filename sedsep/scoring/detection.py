@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sedsep.errors import UserError
+from sedsep.scoring.background import BackgroundAlarms
 from sedsep.scoring.collar import Collar
 from sedsep.scoring.events import Events
 from sedsep.scoring.frame_scores import PSDS_THRESHOLDS, FrameScores
@@ -105,6 +106,7 @@ def _add_f1(result: DetectionResult, found: Events, written: Events, criteria: C
         "intersection": intersections.counts(criteria.intersection),
         "tagging": tagging_counts(truth.per_clip(shape) > 0, found.per_clip(shape) > 0),
     }
+    result.background = BackgroundAlarms(reference, found)
     result.confusion = intersections.confusion(criteria.intersection)
     if len(written) > len(found) or len(reference.as_written) > len(truth):
         result.unmerged_collar = criteria.collar.counts(reference.as_written, written, shape)

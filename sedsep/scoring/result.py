@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from sedsep.scoring.background import BackgroundAlarms
 from sedsep.scoring.bootstrap import Result, Statistics
 from sedsep.scoring.counts import Counts
 from sedsep.scoring.psds import Roc
@@ -20,6 +21,7 @@ class DetectionResult(Result):
     rocs: dict[str, Roc] = field(default_factory=dict)
     """Under each PSDS's metric key."""
     ranking: Ranking | None = None
+    background: BackgroundAlarms | None = None
     confusion: pd.DataFrame | None = None
     """See `Intersections.confusion`."""
     unmerged_collar: Counts | None = None
@@ -33,6 +35,8 @@ class DetectionResult(Result):
         values: Statistics = {}
         for name, counts in self.counts.items():
             values |= counts.statistics(name, weights)
+        if self.background:
+            values["background_false_alarms_per_hour"] = self.background.per_hour(weights)
         if self.ranking:
             values["tagging_map"] = self.ranking.mean_average_precision(weights)
         return values | {key: roc.score(weights) for key, roc in self.rocs.items()}
