@@ -1,4 +1,4 @@
-"""What a step of detector training computes: a student, and a teacher that is its average."""
+"""One step of mean-teacher training: the teacher is a moving average of the student."""
 
 import copy
 from collections.abc import Callable, Sequence
@@ -10,6 +10,7 @@ from torch import Tensor
 
 from sedsep.detection import augmentation
 from sedsep.detection.clips import FeatureSet, by_kind, scene_targets
+from sedsep.detection.conditions import Conditions
 from sedsep.detection.detector import Detector
 from sedsep.detection.head import Prediction
 from sedsep.detection.validation import Validation
@@ -33,7 +34,9 @@ class MeanTeacher(Task):
         fresh: FreshSoundscapes | None = None,
         to_signals: Callable[[Tensor], Tensor] = lambda mixtures: mixtures.unsqueeze(1),
     ) -> None:
-        """`to_signals` gives the detector's `[clip, signal, sample]` for fresh mixtures."""
+        """With `fresh`, strong clips come from dynamic mixing. `to_signals` then turns its mixtures
+        into the detector's input, `[clip, signal, sample]`, separating them if need be.
+        """
         super().__init__()
         self.config, self.seed, self.fresh = detector.config, seed, fresh
         self.to_signals = to_signals
@@ -45,13 +48,19 @@ class MeanTeacher(Task):
             for stream, (kind, clips) in enumerate(self.clips.items())
         }
         if sum(sampler.own_size for sampler in self.samplers.values()) < 2:
-            raise UserError("batch normalisation needs two clips in each process. Raise `batch`.")
+            raise UserError(
+                "batch normalisation needs two clips in each process. Raise the sizes under "
+                "`batch` in the detector's configuration."
+            )
         self.steps_per_epoch = min(sampler.steps_per_pass for sampler in self.samplers.values())
         self.validation = Validation(validation, detector, device)
         detector.scaler.fit(
             clips.features(rows)
             for clips in self.clips.values()
             for rows in np.array_split(np.arange(len(clips)), len(clips) // 32 + 1)
+        )
+        self.conditions = Conditions(
+            self.config.augmentation, detector.front_end, self.config.encoder.time_pooling
         )
         self.student = detector
         self.teacher = copy.deepcopy(detector).requires_grad_(False)
@@ -61,9 +70,9 @@ class MeanTeacher(Task):
         # The teacher keeps its dropout and its own batch statistics, as in the baselines.
         weight = self.config.teacher.consistency * ramp(progress, self.config.teacher.ramp)
         with torch.no_grad():
-            taught = self.teacher(*inputs)
+            teacher = self.teacher(*inputs)
         each = [
-            mean_teacher_losses(own, taught, targets, weight) for own in self.student.each(*inputs)
+            mean_teacher_losses(own, teacher, targets, weight) for own in self.student.each(*inputs)
         ]
         losses = {name: torch.stack([own[name] for own in each]).mean() for name in each[0]}
         if {"strong", "weak"} <= losses.keys():
@@ -83,24 +92,27 @@ class MeanTeacher(Task):
         return self.teacher if self.config.keep == "teacher" else self.student
 
     def _batch(self, step: int) -> tuple[list[Tensor], dict[str, Tensor]]:
-        """The detector's inputs, with every kind of clip in a row, and the targets of each kind."""
+        """The augmented inputs (strong, weak, then unlabelled clips), and each kind's targets."""
         config = self.config.augmentation
         random = np.random.default_rng([self.seed, step, distributed.rank()])
         batches, targets = [], {}
         for kind in self.samplers:
             features, labels, embeddings = self._clips(kind, step)
-            followers = [to_device(labels, features.device).float(), *embeddings]
+            aligned = [to_device(labels, features.device).float(), *embeddings]
             if kind != "unlabelled":
-                features, followers = augmentation.blend(features, followers, config, random)
+                features, aligned = augmentation.blend(features, aligned, config, random)
             if kind == "strong" and config.time_shift:
                 frames, pooling = random.integers(labels.shape[1]), self.config.encoder.time_pooling
-                features, followers = augmentation.shift(features, followers, int(frames), pooling)
-            targets[kind], *embeddings = followers
+                features, aligned = augmentation.shift(features, aligned, int(frames), pooling)
+            self.conditions.apply(features, aligned, random)
+            targets[kind], *embeddings = aligned
             batches.append([features, *embeddings])
         features, *embeddings = map(torch.cat, zip(*batches, strict=True))
         if config.filter_db:
             features = augmentation.equalise(features, config.filter_db, random)
         scaled = self.student.scaler(features)
+        if config.level_db:
+            scaled = augmentation.vary_level(scaled, config.level_db)
         if config.frequency_mask:
             scaled = augmentation.mask_bands(scaled, config.frequency_mask)
         return [scaled, *embeddings], targets
@@ -131,6 +143,6 @@ def mean_teacher_losses(
 
 
 def _cross_entropy(probabilities: Tensor, targets: Tensor) -> Tensor:
-    # PyTorch's own stops the process at a NaN, before the loop can say what happened.
+    # PyTorch's binary_cross_entropy aborts at a NaN, before the training loop can explain it.
     present, absent = (probabilities + 1e-12).log(), (1 + 1e-6 - probabilities).log()
     return -torch.lerp(absent, present, targets).mean()

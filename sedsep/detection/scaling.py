@@ -81,10 +81,14 @@ def background_level(levels: Tensor) -> Tensor:
 
     Frames of digital silence, such as padding, do not count.
     """
-    loudest_first = levels[:, :1].sort(2, descending=True).values
-    sounding = (loudest_first > QUIETEST_SOUND_DB).sum(2, keepdim=True)
-    rank = (sounding * (1 - BACKGROUND_QUANTILE)).long()
-    return loudest_first.gather(2, rank).clamp_min(QUIETEST_SOUND_DB)
+    return low_quantile(levels[:, :1], QUIETEST_SOUND_DB).clamp_min(QUIETEST_SOUND_DB)
+
+
+def low_quantile(levels: Tensor, silence: float) -> Tensor:
+    """`BACKGROUND_QUANTILE` of the values above `silence`, along dimension 2."""
+    loudest_first = levels.sort(2, descending=True).values
+    sounding = (loudest_first > silence).sum(2, keepdim=True)
+    return loudest_first.gather(2, (sounding * (1 - BACKGROUND_QUANTILE)).long())
 
 
 def _relative_to_background(decibels: Tensor) -> Tensor:

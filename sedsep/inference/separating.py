@@ -11,6 +11,7 @@ from torch import Tensor
 
 from sedsep.audio.files import resample
 from sedsep.audio.recording import Recording
+from sedsep.detection.scaling import Scaling, background_level
 from sedsep.features.logmel import SILENCE_DB
 from sedsep.inference.detecting import Scored, in_groups
 from sedsep.inference.pipeline import Pipeline
@@ -126,5 +127,17 @@ def _source_scores(pipeline: Pipeline, clips: Tensor, sources: Tensor) -> np.nda
         own = (each[:, 1 + slot :] for each in embeddings)
         scores.append(pipeline.signal_scores(torch.stack(signals, 1), *own))
     # Each input is scaled to full level, so mute the slots that hold nothing but faint leakage.
-    peaks = features.amax((2, 3), keepdim=True).cpu().numpy()
-    return np.concatenate(scores, axis=1) * (peaks[:, 1:] > peaks[:, :1] - LEAKAGE_DB)
+    assert pipeline.detector is not None
+    is_audible = _is_audible(features, pipeline.detector.config.scaling)
+    return np.concatenate(scores, axis=1) * is_audible.cpu().numpy()
+
+
+def _is_audible(features: Tensor, scaling: Scaling) -> Tensor:
+    """Whether each source of `[clip, signal, frame, mel]`, mixture first, is more than leakage."""
+    peaks = features.amax(3, keepdim=True)
+    if scaling == "background":
+        # Frame by frame, so that one loud sound does not mute the slots of quiet ones.
+        least = (peaks[:, :1] - LEAKAGE_DB).maximum(background_level(peaks))
+    else:
+        least = peaks[:, :1].amax(2, keepdim=True) - LEAKAGE_DB
+    return (peaks[:, 1:] > least).any(2, keepdim=True)

@@ -104,3 +104,11 @@ def test_the_schedule_is_the_baselines(build):
     for step in 0, 1000, 5900, 20_000:
         expected = 0.001 * math.exp(-5 * (1 - min(step / (50 * 118), 1)) ** 2)
         assert schedule.rate(step, 23_600) == pytest.approx(expected)
+
+
+def test_a_padded_clip_does_not_drown_out_the_clip_laid_over_it():
+    features = torch.zeros(2, 1, 10, 4)
+    features[1, :, 2:] = -200
+    overlaid, _ = augmentation.overlay(features, [], torch.tensor([1, 0]))
+    expected = [10 * math.log10(2)] * 2 + [0] * 8
+    assert overlaid[0, 0, :, 0].tolist() == pytest.approx(expected, abs=1e-4)

@@ -153,7 +153,7 @@ def test_scaling_is_as_published(build):
 
 
 def test_level_scaling_ignores_gain_and_keeps_quiet_sources_quiet(build):
-    detector, mixture = build("quick"), torch.randn(1, 1, 8000)
+    detector, mixture = build("quick", "scaling=level"), torch.randn(1, 1, 8000)
     signals = torch.cat([mixture, mixture / 100], dim=1)
     loud, faint = (detector.scaler(detector.front_end(signals * gain)) for gain in (1, 1e-4))
     torch.testing.assert_close(loud, faint, atol=1e-4, rtol=0)

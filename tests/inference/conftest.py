@@ -51,6 +51,7 @@ def make_model(repository, tmp_path, monkeypatch):
     def make(*networks, separator=(), **fields):
         configs = {
             "detector": read_yaml(conf / "detector/quick.yaml")
+            | {"scaling": "level"}  # `hear_tones` compares bands with the peak.
             | {"features": features, "encoder": encoder, "head": {"hidden": 2}},
             "separator": read_yaml(conf / "separator/quick.yaml")
             | {"network": network, "batch": {"clips": 1}, **dict(separator)},

@@ -101,7 +101,7 @@ def assert_gradient_is_the_slope(function, waveforms):
     assert slope.item() == pytest.approx(gradient.norm().item(), rel=0.05)
 
 
-@pytest.mark.parametrize("scaling", ["level", "bands", "range"])
+@pytest.mark.parametrize("scaling", ["background", "level", "bands", "range"])
 def test_gradients_pass_through_the_front_end(scaling):
     torch.manual_seed(0)
     detector = sedsep.build_detector("quick", ["a"], overrides=f"scaling={scaling}").eval()

@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+import torch
 
 import sedsep
+from sedsep.inference.separating import _is_audible
 
 
 def slots_of(sources, stems):
@@ -76,3 +78,11 @@ def test_a_fused_model_finds_the_events_in_each_source(make_model, tones, fusion
     assert list(table.source - 1) == slots_of(sources, stems)
     assert list(table.event_label) == ["low", "high"]
     np.testing.assert_allclose(table[["onset", "offset"]], [e[:2] for e in events], atol=0.05)
+
+
+def test_a_loud_sound_does_not_mute_the_slot_of_a_quiet_one():
+    mixture, quiet, leakage = features = torch.zeros(3, 20, 4)
+    quiet[:], leakage[:] = -20, -40
+    mixture[2:5], quiet[2:5] = 15, 14
+    mixture[10], leakage[10] = 80, 40
+    assert _is_audible(features[None], "background").flatten().tolist() == [True, False]

@@ -1,6 +1,6 @@
 # A small CRNN that trains in minutes on a laptop. docs/configuration.md lists the keys.
-features: {window: 1024, hop: 512, mels: 64}
-scaling: level
+features: {window: 1024, hop: 512, mels: 64, window_function: hann, remove_dc: true}
+scaling: background
 encoder:
   type: strided
   channels: [32, 64, 64, 128, 64]
@@ -9,7 +9,17 @@ head: {rnn: lstm, hidden: 96, layers: 1, dropout: 0.2, pooling: linear_softmax}
 batch: {strong: 12, weak: 2, unlabelled: 2}
 fresh: on
 weak_weight: 0.1
-augmentation: {overlay: 0.3, time_shift: true, filter_db: 6, frequency_mask: 0.15}
+augmentation:
+  overlay: 0.3
+  time_shift: true
+  filter_db: 6
+  frequency_mask: 0.15
+  level_db: 10
+  loop: 0.05
+  loud_sounds: 0.2
+  clicks: 0.15
+  plain_noise: 0.12
+  low_pass: 0.15
 teacher: {decay: 0.99, consistency: 1, ramp: 0.5}
 keep: teacher
 select_by: [psds_2020, psds1, collar_f1]
