@@ -14,6 +14,7 @@ from sedsep.labels.columns import suggests_time
 from sedsep.labels.events import TAG_COLUMNS, Labels, no_events, no_tags
 from sedsep.labels.matching import match_names, stem
 from sedsep.labels.options import SOFT_LABEL_THRESHOLD
+from sedsep.labels.soft import is_segmented, join_segments
 from sedsep.labels.table import Table, column_option
 from sedsep.labels.tools import is_birdnet, is_detector_output
 
@@ -108,6 +109,10 @@ class Interpreter:
         if confidence is not None:
             events["confidence"] = confidence
         frame = pd.DataFrame({c: cells[rows] for c, cells in events.items()} | within_files)
+        is_thresholded = min_confidence != 0 and not is_detector_output(table)
+        lengths = (offsets - onsets)[timed]
+        if confidence is not None and is_thresholded and is_segmented(lengths, confidence[timed]):
+            frame = join_segments(frame)
         filenames = list(dict.fromkeys([*filenames, *within_files.get("filename", [])]))
         return Labels(frame, no_tags(), filenames, "strong")
 

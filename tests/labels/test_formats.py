@@ -286,6 +286,14 @@ def test_soft_values_are_kept_on_request(save, caplog):
     assert soft["confidence"].tolist() == [0.9, 0.05, 0.5, 0]
 
 
+def test_soft_segments_that_touch_are_one_event(save):
+    values = [0.9, 0.8, 0.1, 0.6]
+    path = save("".join(f"{i}\t{i + 1}\tcar\t{value}\n" for i, value in enumerate(values)), "a.txt")
+    assert events(path) == [["a", 0, 2, "car"], ["a", 3, 4, "car"]]
+    assert events(path, min_confidence=1) == []
+    assert len(events(path, min_confidence=0)) == 4
+
+
 def test_weak_labels_can_be_soft_absent_or_nocall(save):
     text = "file,labels,probability,present\na.wav,owl;fox,.9,1\nb.wav,owl,.1,1\nc.wav,owl,1,0\n"
     labels = read_labels(save(text + "d.wav,nocall,1,1"))
