@@ -33,13 +33,22 @@ class UsersConfig(NamedTuple):
     file: Path | None
 
 
-def load_config(kind: type[C], source: Path | dict[str, Any], overrides: str = "") -> C:
+def load_config(kind: type[C], source: Path | dict[str, Any] | C, overrides: str = "") -> C:
     """Read the user's file or mapping, then apply `overrides`: "training.epochs=3 members=2"."""
+    if isinstance(source, Config):
+        if not overrides:
+            return source
+        source = source.model_dump(mode="json")
     values, file = (source, None) if isinstance(source, dict) else (read_yaml(source), source)
     for override in _parse_overrides(overrides):
         values = merged(values, override)
     origin = str(file or "configuration") + (f" with '{overrides}'" if overrides else "")
     return validate(kind, values, origin, UsersConfig(file))
+
+
+def overridden_keys(overrides: str) -> set[str]:
+    """The top-level keys that `overrides` change."""
+    return {key for override in _parse_overrides(overrides) for key in override}
 
 
 def validate(kind: type[C], values: Any, origin: str, context: UsersConfig | None = None) -> C:

@@ -3,10 +3,12 @@
 import errno
 import hashlib
 import json
+import logging
 import os
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +32,24 @@ def atomic(path: Path) -> Iterator[Path]:
         ) from None
     finally:
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other runs out of `folder`. The lock dies with its process."""
+    from filelock import FileLock, Timeout  # It imports asyncio, which `--help` can do without.
+
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock")
+    try:
+        lock.acquire(timeout=1)
+    except Timeout:
+        logging.getLogger(__name__).info("Waiting for the run that holds %s", lock.lock_file)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def remove_partials(folder: Path) -> None:
@@ -65,6 +85,18 @@ def read_json(path: Path) -> Any:
 def digest(value: Any) -> str:
     """A short name for whatever can be written as JSON."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:10]
+
+
+def file_digest(path: Path) -> str:
+    """The SHA-256 of a file's contents."""
+    status = path.stat()
+    return _file_digest(path.absolute(), status.st_ino, status.st_ctime_ns)
+
+
+@lru_cache(maxsize=1024)
+def _file_digest(path: Path, *_version: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def signature(paths: Iterable[str | Path]) -> str:

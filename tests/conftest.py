@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -5,6 +6,9 @@ from hypothesis import settings
 
 from .loopback import free_space, server  # noqa: F401
 from .slurm_cluster import slurm  # noqa: F401
+
+# Tests run side by side, and some compare weights bit for bit with those of another process.
+os.environ["OMP_NUM_THREADS"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

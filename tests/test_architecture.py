@@ -5,15 +5,22 @@ import sys
 import pytest
 
 LAYERS = [
-    {"errors", "limits", "files", "config", "progress", "external", "network_settings"},
+    {
+        "checksums",
+        "errors",
+        "limits",
+        "files",
+        "config",
+        "progress",
+        "external",
+        "network_settings",
+    },
     {"audio", "labels", "jobs", "downloads"},
     {"splits", "soundscapes", "features", "training", "scoring"},
     {"corpora", "detection", "separation"},
     {"fusion"},
     {"inference", "report"},
-    {"work"},
     {"recipe"},
-    {"stages"},
     {"cli"},
 ]
 LEVELS = {package: level for level, layer in enumerate(LAYERS) for package in layer}

@@ -16,7 +16,7 @@ from sedsep import external
 from sedsep.cli.main import main
 from sedsep.config import load_config
 from sedsep.detection.config import DetectorConfig
-from sedsep.fusion.integration import build_detector
+from sedsep.fusion.rules import build_detector
 from sedsep.inference.pipeline import Description, Pipeline
 from sedsep.training.optimizers import build_optimizer
 

@@ -5,7 +5,9 @@
 #   stop_stage=10
 #   . utils/parse_options.sh
 #
+# A function print_help takes the place of help_message.
 # Hyphens equal underscores. An option whose default is true or false takes only those.
+# If the script has declared the array other_options, options that it does not know go there.
 # What follows the options stays in "$@". A mistake ends the script with status 2.
 
 _refuse_option() {
@@ -26,6 +28,7 @@ _is_option() {
 while [[ $# -gt 0 ]]; do
   case $1 in
     --help | -h)
+      ! declare -F print_help >/dev/null || { print_help; exit; }
       printf '%s\n' "${help_message:-Usage: $0 [--name value]...}"
       exit 0
       ;;
@@ -35,9 +38,15 @@ while [[ $# -gt 0 ]]; do
       ;;
     --*=*) _refuse_option "write '${1%%=*} ${1#*=}', with a space, in place of '$1'." ;;
     -?*)
-      _is_option "$1" || _refuse_option "unknown option $1. See --help."
+      _is_option "$1" || declare -p other_options &>/dev/null ||
+        _refuse_option "unknown option $1. See --help."
       if [[ $# -lt 2 ]] || _is_option "$2"; then
         _refuse_option "$1 needs a value."
+      fi
+      if ! _is_option "$1"; then
+        other_options+=("$1=$2")
+        shift 2
+        continue
       fi
       _option=${1#--}
       _option=${_option//-/_}

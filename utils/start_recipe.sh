@@ -1,11 +1,28 @@
-# shellcheck shell=bash disable=SC2034,SC2154  # the options are run.sh's, and are read by name
-# Sourced by run.sh once it has its options: checks them, enters the recipe's folder and
-# environment, and defines `stage`.
+# shellcheck shell=bash disable=SC2154  # run.sh sets recipe_dir, and cmd.sh the launchers
+# Sourced by run.sh: reads its options, enters the recipe's folder and environment, and defines
+# `stage`. A variable that run.sh sets beforehand is an option of its own; other options are
+# sedsep's, and are declared in sedsep/recipe/options.py.
 
 refuse() {
   echo "$0: $1" >&2
   exit 2
 }
+
+# In a checkout, this needs nothing to be installed.
+print_help() {
+  local checkout
+  checkout=$(cd "$recipe_dir/utils" && pwd -P)/..
+  if [[ -d $checkout/sedsep ]] && ! command -v sedsep >/dev/null; then
+    PYTHONPATH=$checkout "${PYTHON:-python3}" -m sedsep run --help
+  else
+    # shellcheck source=/dev/null
+    cd "$recipe_dir" && . ./path.sh && sedsep run --help
+  fi
+}
+
+stage=0 stop_stage=10 other_options=()
+# shellcheck source=utils/parse_options.sh
+. "$recipe_dir/utils/parse_options.sh"
 
 [[ $# -eq 0 ]] || refuse "unexpected argument '$1'. See --help."
 for bound in "$stage" "$stop_stage"; do
@@ -14,32 +31,19 @@ done
 ((stage <= 10)) || refuse "there is no stage $stage; the last is 10."
 ((stage <= stop_stage)) || refuse "--stage $stage comes after --stop-stage $stop_stage."
 
-# Paths are the caller's, and have to survive the move to the recipe's folder.
-for name in workdir soundbank start_from; do
-  [[ -z ${!name} || ${!name} == /* ]] || printf -v "$name" '%s' "$PWD/${!name}"
-done
-for name in detector_config separator_config table; do
-  [[ ! -f ${!name} || ${!name} == /* ]] || printf -v "$name" '%s' "$PWD/${!name}"
-done
-
+called_from=$PWD
 cd "$recipe_dir" || exit
 for file in path.sh cmd.sh db.sh; do
   # shellcheck source=/dev/null
   . "./$file"
-done
-[[ -z $cmd ]] || train_cmd=$cmd cuda_cmd=$cmd decode_cmd=$cmd
-
-options=()
-for name in corpus soundbank preset {detector,separator}_{config,args} integrations start_from \
-  table repeats seed workdir tag nj ngpu num_nodes nproc {train,cuda,decode}_cmd; do
-  [[ -z ${!name} ]] || options+=("--${name//_/-}=${!name}")
 done
 
 # stage N COMMAND: runs `sedsep COMMAND` if N is within the bounds.
 stage() {
   local status=0
   ((stage <= $1 && $1 <= stop_stage)) || return 0
-  sedsep "$2" ${options[@]+"${options[@]}"} || status=$?
+  sedsep "$2" --called-from="$called_from" --train-cmd="$train_cmd" --cuda-cmd="$cuda_cmd" \
+    --decode-cmd="$decode_cmd" ${other_options[@]+"${other_options[@]}"} || status=$?
   # 3 ends a dry run.
   ((status == 0)) || exit $((status == 3 ? 0 : status))
 }

@@ -1,18 +1,23 @@
 """`sedsep job`: what a launcher runs."""
 
 import argparse
+import shlex
+import sys
 from pathlib import Path
-
-from sedsep.cli.startup import quick_imports
-from sedsep.work.dispatch import read_jobs, run_share
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, help="a list of work that a stage wrote in exp/log/")
+    parser.add_argument("prefix", help="exp/log/NAME, for the commands in exp/log/NAME.JOB.sh")
     parser.add_argument("job", type=int, help="which job of the array this is, from 1")
 
 
-def run(options: argparse.Namespace) -> None:
-    with quick_imports():
-        works, jobs = read_jobs(options.file)
-    run_share(works, options.job, jobs)
+def run(options: argparse.Namespace) -> int:
+    """Run a script of `sedsep` commands in one process, which saves seconds for each."""
+    from sedsep.cli.main import main
+
+    script = Path(f"{options.prefix}.{options.job}.sh")
+    for line in script.read_text(encoding="utf-8").splitlines():
+        print(f"$ {line}", file=sys.stderr, flush=True)
+        if status := main(shlex.split(line)[1:]):
+            return status
+    return 0

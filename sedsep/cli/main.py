@@ -7,9 +7,9 @@ import os
 import sys
 from collections.abc import Sequence
 
+from sedsep import recipe
 from sedsep.cli.startup import quick_imports
 from sedsep.errors import UserError
-from sedsep.stages import STAGES
 
 COMMANDS = {
     "detect": "find sound events in recordings",
@@ -20,12 +20,14 @@ COMMANDS = {
     "new-recipe": "make a recipe for your own recordings or sounds",
     "check": "report every problem in a recipe's data",
     "info": "describe a model or a configuration",
-    **{name: f"stage {i}: {stage.summary}" for i, (name, stage) in enumerate(STAGES.items())},
+    "run": "run the stages of the recipe in the current folder",
+    **{name: each.summary for name, each in recipe.COMMANDS.items()},
+    **{name: f"stage {i}: {each.summary}" for i, (name, each) in enumerate(recipe.STAGES.items())},
     "job": "run one job of a stage, as its launcher does",
 }
 
 
-def build_parser(command: str) -> argparse.ArgumentParser:
+def build_parser(words: Sequence[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="sedsep", description="Sound event detection and separation.", allow_abbrev=False
     )
@@ -34,9 +36,12 @@ def build_parser(command: str) -> argparse.ArgumentParser:
         subparser = subparsers.add_parser(
             name, help=summary, description=summary, allow_abbrev=False
         )
-        if name == command:
-            module_name = "stage" if name in STAGES else name.replace("-", "_")
-            module = importlib.import_module(f"sedsep.cli.{module_name}")
+        if [name] != words[:1]:
+            continue
+        if name == "run" or name in recipe.COMMANDS:
+            importlib.import_module("sedsep.cli.stage").add_arguments(subparser, words)
+        else:
+            module = importlib.import_module(f"sedsep.cli.{name.replace('-', '_')}")
             module.add_arguments(subparser)
             subparser.set_defaults(run=module.run)
     return parser
@@ -47,7 +52,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # OpenMP's long default wait makes PyTorch many times slower once anything else wants a core.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     with quick_imports():
-        options = build_parser(words[0] if words else "").parse_args(words)
+        options, unknown = build_parser(words).parse_known_args(words)
+    if unknown:
+        kind = "unknown option" if unknown[0].startswith("-") else "unexpected argument"
+        word = unknown[0].partition("=")[0]
+        print(f"sedsep {options.command}: {kind} {word}. See --help.", file=sys.stderr)
+        raise SystemExit(2)
     logging.basicConfig(format="%(message)s")
     logging.getLogger("sedsep").setLevel(logging.INFO)
     try:

@@ -1,43 +1,94 @@
-"""The commands of stages 0 to 10, which all take the options of a recipe."""
+"""The stages' commands, and `sedsep run`.
+
+With `--output`, a stage's command goes from named inputs to that folder. Without it, it runs that
+stage of the recipe in the current folder.
+"""
 
 import argparse
-import importlib
+import inspect
 import logging
-from datetime import datetime
+import os
+from collections.abc import Sequence
 
+from sedsep.cli.parameters import add_parameters, given_parameters
 from sedsep.cli.startup import quick_imports
-from sedsep.config import validate
-from sedsep.jobs.submit import DryRun
-from sedsep.recipe.options import Options
-from sedsep.recipe.run import Run
-from sedsep.stages import STAGES
+from sedsep.cli.trust import add_trust_argument
+from sedsep.recipe import COMMANDS, STAGES
+from sedsep.recipe.options import Hardware, Options
 
 logger = logging.getLogger(__name__)
 
 DRY_RUN_STATUS = 3
+WITH_A_NETWORK = ("cuda_cmd", "decode_cmd")
+WITHOUT_TORCH = ("obtain", "prepare", "mix", "generate-mini", "render-jams")
+RECIPE_ONLY = ("run", "obtain", "prepare")
+IN_A_RECIPE = "Without --output, it runs its stage of a recipe, with the options of `sedsep run`."
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    for name, field in Options.model_fields.items():
-        parser.add_argument(f"--{name.replace('_', '-')}", help=field.description)
+def add_arguments(parser: argparse.ArgumentParser, words: Sequence[str]) -> None:
+    name, named = words[0], {word.partition("=")[0] for word in words}
+    is_by_hand = name not in STAGES or named & {"--output", "--help", "-h", "--config", "--model"}
+    if name in RECIPE_ONLY or not is_by_hand:
+        add_parameters(parser, Options)
+        stages = (f"{i:4}  {key:17}{each.summary}" for i, (key, each) in enumerate(STAGES.items()))
+        parser.epilog = "\n".join(["stages:", *stages])
+        parser.usage = "%(prog)s [--option value]...   (or ./run.sh, in a recipe's folder)"
+        parser.set_defaults(run=_run_recipe)
+    else:
+        from sedsep.recipe.commands import function_of
+
+        function = function_of(name)
+        add_parameters(parser, function)
+        if COMMANDS[name].launcher in WITH_A_NETWORK:
+            add_parameters(parser, Hardware)
+        parser.description = (inspect.getdoc(function) or "").partition(" It returns the path")[0]
+        parser.epilog = IN_A_RECIPE if name in STAGES else None
+        parser.set_defaults(run=_run_by_hand, words=words)
+    parser.formatter_class = argparse.RawDescriptionHelpFormatter
+    add_trust_argument(parser)
 
 
-def run(options: argparse.Namespace) -> int:
-    given = {name: value for name in Options.model_fields if (value := getattr(options, name))}
-    recipe = Run(validate(Options, given, "options"))
-    stage, number = STAGES[options.command], list(STAGES).index(options.command)
-    if not set(stage.needs) <= set(recipe.recipe.tasks):
-        logger.info("Stage %d: this recipe has no use for it", number)
-        return 0
-    logger.info("%s Stage %d: %s", f"{datetime.now():%Y-%m-%dT%H:%M:%S}", number, stage.summary)
+def _run_by_hand(options: argparse.Namespace) -> None:
     with quick_imports():
-        module = importlib.import_module(f"sedsep.{stage.module}")
+        from sedsep.recipe.commands import converted, function_of
+        from sedsep.recipe.launch import run_command
+
+    hardware = Hardware(**converted(Hardware, given_parameters(options, Hardware)))
+    _prepare_process(options.command, hardware, is_job=True)
+    arguments = given_parameters(options, function_of(options.command))
+    run_command(options.command, arguments, hardware, options.words)
+
+
+def _run_recipe(options: argparse.Namespace) -> int:
+    with quick_imports():
+        from sedsep.jobs.submit import DryRun
+        from sedsep.recipe.commands import converted
+        from sedsep.recipe.run import Run
+        from sedsep.recipe.stages import run_stage
+
+    given = Options(**converted(Options, given_parameters(options, Options))).with_absolute_paths()
+    names = list(STAGES)[given.stage : given.stop_stage + 1]
     try:
-        getattr(module, options.command.replace("-", "_"))(recipe)
-    except KeyboardInterrupt:
-        logger.info("Interrupted. The same command goes on from the last checkpoint or shard.")
-        raise
+        for name in names if options.command == "run" else [options.command]:
+            _prepare_process(name, given, is_job=False)
+            run_stage(Run(given), name, quick_imports)
     except DryRun:
-        logger.info("Dry run: stopping here, since later stages need what these jobs would make.")
-        return DRY_RUN_STATUS
+        return DRY_RUN_STATUS if options.command in STAGES else 0
     return 0
+
+
+def _prepare_process(name: str, hardware: Hardware, is_job: bool) -> None:
+    """Make the settings that hold for the whole process, which Python callers would not want."""
+    if hardware.ngpu == 0:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    if name in WITHOUT_TORCH:
+        return
+    with quick_imports():
+        from sedsep.training.devices import describe_device, keep_freed_memory, pick_device
+
+    keep_freed_memory()
+    if is_job and COMMANDS[name].launcher in WITH_A_NETWORK:
+        # This is where a job fails if the GPU that it was given cannot be used.
+        device = pick_device(hardware.ngpu)
+        if COMMANDS[name].launcher == "decode_cmd":
+            logger.info("Computing on %s", describe_device(device))

@@ -66,10 +66,13 @@ def save_soundbank(sounds: pd.DataFrame, data: Path) -> tuple[Path, str]:
     return soundbank_table(data, contents), contents
 
 
-def audio_signature(data_set: DataSet) -> str:
+def audio_paths(data_set: DataSet) -> list[str]:
     tables = [table for table in (data_set.clips, data_set.stems) if table is not None]
-    paths = dict.fromkeys(path for table in tables for path in table["path"] if path)
-    return signature(paths)
+    return list(dict.fromkeys(path for table in tables for path in table["path"] if path))
+
+
+def audio_signature(data_set: DataSet) -> str:
+    return signature(audio_paths(data_set))
 
 
 def tables_digest(data_set: DataSet) -> str:

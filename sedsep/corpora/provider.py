@@ -87,6 +87,10 @@ class CorpusProvider(ABC):
     def prepare(self, frame_seconds: float, findings: Findings) -> Contents:
         """Stage 1: read the corpus. `frame_seconds` is the length of the detector's frames."""
 
+    def inputs(self) -> list[Path]:
+        """The user's files and folders that `prepare` reads. Later stages notice their changes."""
+        return []
+
     def pending_renders(self) -> list[Render]:
         """Stage 2: the soundscapes that Scaper has yet to render."""
         return []

@@ -15,9 +15,13 @@ from sedsep.audio.files import resample
 from sedsep.config import Config
 from sedsep.errors import UserError
 from sedsep.training.devices import mixed_precision
+from sedsep.training.tensor_file import read_tensors, write_tensors
 
 Kind = Literal["audio-spectrogram-transformer", "whisper", "wav2vec2"]
 CLASS_PREFIXES = dict(zip(get_args(Kind), ("AST", "Whisper", "Wav2Vec2"), strict=True))
+
+FORMAT_VERSION = 1
+FILE = "encoder.safetensors"
 
 UNUSED = ("decoder.", "masked_spec_embed")
 AST_HOP = 160
@@ -85,6 +89,17 @@ class PretrainedEncoder(nn.Module):
         described = (json.loads(each.to_json_string()) for each in (config, extractor))
         encoder = cls(Architecture(kind=kind, network=next(described), extractor=next(described)))
         encoder.network.load_state_dict(_encoder(kind, network).state_dict())
+        return encoder
+
+    def save(self, folder: Path) -> None:
+        description = self.architecture.model_dump(mode="json")
+        write_tensors(folder / FILE, self.state_dict(), description, FORMAT_VERSION)
+
+    @classmethod
+    def load(cls, folder: Path) -> "PretrainedEncoder":
+        weights, description = read_tensors(folder / FILE, FORMAT_VERSION)
+        encoder = cls(Architecture(**description))
+        encoder.load_state_dict(weights)
         return encoder
 
     @torch.no_grad()

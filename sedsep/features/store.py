@@ -5,7 +5,7 @@ network file systems lack.
 """
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import h5py
@@ -13,12 +13,32 @@ import numpy as np
 
 from sedsep.errors import UserError
 from sedsep.files import atomic, check_format
+from sedsep.progress import progress
 
 FORMAT_VERSION = 1
+BATCH = 4
 
 
 def shard_path(folder: Path, job: int, jobs: int) -> Path:
     return folder / f"{job}of{jobs}.h5"
+
+
+def write_store(
+    folder: Path,
+    names: Iterable[str],
+    compute: Callable[[np.ndarray], np.ndarray],
+    job: int = 1,
+    jobs: int = 1,
+) -> None:
+    """Write share `job` of `jobs`. `compute` goes from row numbers to their values."""
+    if job > jobs:
+        raise UserError(f"there is no job {job} of {jobs}.")
+    path, rows = shard_path(folder, job, jobs), list(names)
+    # Jobs get whole batches, so that a row has the same neighbours however many jobs there are.
+    starts = np.array_split(np.arange(0, len(rows), BATCH), jobs)[job - 1]
+    batches = [np.arange(start, min(start + BATCH, len(rows))) for start in starts]
+    own_names = [rows[row] for batch in batches for row in batch]
+    write_shard(path, own_names, map(compute, progress(batches, folder.name)))
 
 
 def write_shard(path: Path, names: Sequence[str], blocks: Iterable[np.ndarray]) -> None:

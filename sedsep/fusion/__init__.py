@@ -1,8 +1,7 @@
-"""Ways to bring separated sources to a detector."""
+"""Ways to bring separated sources to a detector. Each is one module of `integrations/`."""
 
-from typing import Literal
+from pathlib import Path
 
-Integration = Literal["early", "middle", "late", "finetuned"]
-
-POOLING: tuple[Integration, ...] = ("late", "finetuned")
-"""Those that score each signal by itself, and pool the scores."""
+INTEGRATIONS = tuple(
+    sorted(path.stem for path in Path(__file__).parent.glob("integrations/[a-z]*.py"))
+)

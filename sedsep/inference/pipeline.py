@@ -14,10 +14,9 @@ from sedsep.detection.config import DetectorConfig
 from sedsep.detection.detector import Detector
 from sedsep.errors import UserError
 from sedsep.features.pretrained import Architecture, PretrainedEncoder
-from sedsep.fusion import POOLING, Integration
-from sedsep.fusion.fine_tuning import one_by_one
-from sedsep.fusion.integration import build_detector
-from sedsep.fusion.late import LateFusion
+from sedsep.fusion.names import Integration
+from sedsep.fusion.pooling import LateFusion
+from sedsep.fusion.rules import build_detector, one_by_one, rules_of
 from sedsep.labels.cells import clean_label
 from sedsep.scoring.postprocessing import PostProcessing
 from sedsep.separation.config import SeparatorConfig
@@ -25,7 +24,7 @@ from sedsep.separation.separator import Separator
 from sedsep.training.devices import mixed_precision
 from sedsep.training.tensor_file import read_tensors, write_tensors
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 OVERLAP = 0.2
 """The share of a clip that the next clip of a long recording repeats."""
 
@@ -58,7 +57,12 @@ class Description(Config):
 
     @property
     def scores_each_signal(self) -> bool:
-        return self.integration in (None, *POOLING)
+        return rules_of(self.integration).encoder is None
+
+    @property
+    def frame_seconds(self) -> float:
+        assert self.detector is not None
+        return self.detector.frame_seconds(self.sample_rate)
 
     @property
     def clip_samples(self) -> int:
@@ -68,7 +72,7 @@ class Description(Config):
 class Pipeline(nn.Module):
     """Clips have `description.clip_samples` samples, and lie on this module's device."""
 
-    def __init__(self, description: Description) -> None:
+    def __init__(self, description: Description, for_training: bool = False) -> None:
         super().__init__()
         self.description, classes = description, description.classes
         self.postprocessing = description.postprocessing or PostProcessing.untuned(len(classes))
@@ -93,6 +97,7 @@ class Pipeline(nn.Module):
                 description.integration,
                 sources,
                 self.pretrained.width if self.pretrained else 0,
+                for_training,
             )
 
     @property

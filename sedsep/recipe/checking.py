@@ -42,7 +42,7 @@ def check_folder(folder: Path, findings: Findings) -> str:
 def _check_folder(folder: Path, findings: Findings) -> str:
     folder = folder.resolve()
     if (folder / "conf" / "recipe.yaml").is_file():
-        run = Run(Options.model_validate({"recipe_dir": folder}))
+        run = Run(Options(recipe_dir=folder))
         origin, soundbank = chosen_corpus(run)
         if origin in ("recordings", "local"):
             sets = list(read_corpus(run, findings).all_sets)

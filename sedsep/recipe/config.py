@@ -7,7 +7,7 @@ from pydantic import Field, PositiveInt
 from sedsep.config import Config
 from sedsep.corpora.config import CorpusConfig
 from sedsep.corpora.datadir import Family
-from sedsep.fusion import Integration
+from sedsep.fusion.names import Integration
 
 
 class RecipeConfig(CorpusConfig):

@@ -1,25 +1,28 @@
-"""All the work that a run calls for, derived from its options and `data/`.
+"""Which folders a run calls for, given its options and `data/`.
 
-Each stage builds the same plan and does its own part, so stages need pass nothing to each other.
+Each stage builds the same plan and fills its own folders, so stages pass nothing to each other.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TypeVar
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
-from sedsep.detection.config import FineTuningConfig
-from sedsep.fusion import Integration
+from sedsep.corpora.clip_set import ClipSet
+from sedsep.corpora.kinds import Family, Use
+from sedsep.corpora.prepared import soundbank_table
+from sedsep.detection.config import DetectorConfig, FineTuningConfig
+from sedsep.errors import UserError
+from sedsep.fusion.names import Integration
+from sedsep.fusion.rules import rules_of
+from sedsep.fusion.tuning import TunedParameters
+from sedsep.recipe.cache import Step, TrainedModel, key
+from sedsep.recipe.dump import Dump
+from sedsep.recipe.experiment import Experiment
+from sedsep.recipe.provenance import code_digest
 from sedsep.recipe.run import Run
-from sedsep.recipe.trainings import PlannedTrainings
+from sedsep.recipe.tune import read_tuning
 from sedsep.recipe.variants import Variant, read_variants
 from sedsep.report.wording import EXTRA_TRAINING
-from sedsep.work.base import Work
-from sedsep.work.detecting import Scores, TrainedDetector
-from sedsep.work.separating import Estimates, TrainedSeparator
-from sedsep.work.tuning import Choices, Tuning
-
-W = TypeVar("W", bound=Work)
 
 
 @dataclass(frozen=True)
@@ -27,113 +30,150 @@ class System:
     """A way to detect events, trained with one seed."""
 
     name: str
-    integration: Integration | None
-    detector: TrainedDetector
-    separator: TrainedSeparator | None
-    scores: dict[str, Scores]
-    """For each tuning and test set."""
-    tuning: Tuning | None
+    seed: int
+    detector: TrainedModel
+    integration: Integration | None = None
+    separator: TrainedModel | None = None
+    tuning: Step | None = None
 
-    @property
-    def untuned(self) -> Choices:
-        return Choices.untuned(len(self.detector.description.classes), self.integration)
+    @cached_property
+    def parameters(self) -> TunedParameters:
+        if self.tuning is None:
+            return TunedParameters.untuned(len(self.detector.description.classes), self.integration)
+        self.tuning.require()
+        return read_tuning(self.tuning.folder)
 
-    def choices(self) -> Choices:
-        return self.tuning.choices() if self.tuning else self.untuned
 
-
-class Plan(PlannedTrainings):
+class Plan:
     def __init__(self, run: Run) -> None:
-        super().__init__(run)
-        self.variants = read_variants(run, self.corpus.origin == "full")
+        self.run, self.sets, self.dump = run, run.open_sets(), Dump(run.dump)
+        self.variants = read_variants(run, run.corpus.origin == "full")
+        self.tuning_set = next(iter(self.detection_sets("tuning")), None)
+        repeats = run.options.repeats or (run.table.repeats if run.table else 1)
+        self.seeds = range(run.options.seed, run.options.seed + repeats)
+
+    def steps(self, stage: int) -> list[Step]:
+        """The steps of this stage that the results rest on."""
+        results = [model.step for model in self.separators.values()]
+        results += [self.dump.estimates(clips, model) for _, clips, model in self.separation_tests]
+        for system in self.systems:
+            models = system.detector, system.separator
+            results += [system.detector.step, system.tuning]
+            results += [self.dump.scores(each, *models) for each in self.detection_sets("test")]
+        steps = {s.key: s for step in results if step for s in (*step.upstream, step)}
+        return [step for step in steps.values() if step.stage == stage]
+
+    def detection_sets(self, use: Use) -> list[ClipSet]:
+        kinds = {"train": ("strong", "weak", "unlabelled"), "validation": ("strong", "weak")}
+        return [each for each in self._sets(use) if each.kind in kinds.get(use, ("strong",))]
+
+    def separation_sets(self, use: Use, family: Family) -> list[ClipSet]:
+        separation = [each for each in self._sets(use) if each.kind == "separation"]
+        return [each for each in separation if each.data.info.family == family]
 
     @cached_property
-    def separators(self) -> dict[str, TrainedSeparator]:
+    def separators(self) -> dict[str, TrainedModel]:
         """By the name of their variant."""
-        return {each.name: self.separator(each) for each in self.variants if each.separator}
+        return {each.name: self._separator(each) for each in self.variants if each.separator}
 
     @cached_property
-    def estimates(self) -> dict[tuple[str, str], Estimates]:
-        """By the names of their variant and of their test set."""
-        return {
-            (variant.name, name): Estimates(
-                root=self.run.dump / "estimates",
-                name=name,
-                references=self.waveforms(name),
-                separator=self.separators[variant.name],
-            )
+    def separation_tests(self) -> list[tuple[str, ClipSet, TrainedModel]]:
+        """Each separator on each of its test sets, after the name of its variant."""
+        return [
+            (variant.name, clips, self.separators[variant.name])
             for variant in self.variants
             if variant.separator
             for family in variant.separation_tests
-            for name in self.separation_sets("test", family)
-        }
+            for clips in self.separation_sets("test", family)
+        ]
 
     @cached_property
     def systems(self) -> list[System]:
-        """Fused systems bring their detector alone with them, to be compared with."""
-        options, table = self.run.options, self.run.table
-        repeats = options.repeats or (table.repeats if table else 1)
+        """Beside each fused system is its detector alone, to compare it with."""
         systems = {
-            (system.name, seed): system
+            (system.name, seed): replace(system, tuning=self._tuning(system))
             for variant in self.variants
             if variant.detector
-            for seed in range(options.seed, options.seed + repeats)
+            for seed in self.seeds
             for system in self._systems(variant, seed)
         }
         return list(systems.values())
 
-    def works(self, kind: type[W]) -> list[W]:
-        """All work of exactly this kind that the results rest on."""
-        found: dict[str, Work] = {}
-        waiting: list[Work] = [*self.separators.values(), *self.estimates.values()]
-        for system in self.systems:
-            waiting += [system.detector, *system.scores.values(), *filter(None, [system.tuning])]
-        while waiting:
-            work = waiting.pop(0)
-            if found.setdefault(work.key, work) is work:
-                waiting += [each for each in work.inputs() if each.key not in found]
-        return [work for work in found.values() if type(work) is kind]
+    def _sets(self, use: Use) -> list[ClipSet]:
+        return [each for each in self.sets if use in each.data.info.uses and len(each.data.clips)]
+
+    def _separator(self, variant: Variant) -> TrainedModel:
+        config, start = variant.separator, self.run.start_from
+        assert config is not None
+        if not (train := self.separation_sets("train", config.data)):
+            raise UserError(
+                f"{self.run.data} has no {config.data} mixtures to train the separator on. "
+                "Stage 2 makes them: run from --stage 2 with the same options."
+            )
+        valid, seed = self.separation_sets("validation", config.data), self.run.options.seed
+        start = start if start and start.description.separator else None
+        experiment = Experiment(config, train, valid, self.dump, seed, start)
+        name = f"separator_{self.run.options.tag or variant.separator_file}"
+        return experiment.planned(self.run.exp, name)
 
     def _systems(self, variant: Variant, seed: int) -> Iterator[System]:
         assert variant.detector is not None
         # How it will be fine-tuned has no bearing on a detector's first training.
         plain = variant.detector.model_copy(update={"fine_tuning": None})
-        alone, name = self.detector(variant, plain, seed), self._name_alone(variant)
-        yield self._system(name, alone)
+        train = partial(self._detector, variant, seed)
+        alone = System(self._name_alone(variant), seed, train("detector", plain))
+        yield alone
         for integration in variant.integrations:
-            detector, separator = alone, self.separators[variant.name]
-            if integration == "finetuned":
-                tuning = variant.detector.fine_tuning or FineTuningConfig()
-                config = plain.model_copy(update={"fine_tuning": tuning})
-                longer = self.detector(variant, config, seed, first=alone)
-                yield self._system(name + EXTRA_TRAINING, longer)
-                detector = self.detector(variant, config, seed, integration, first=alone)
-            elif integration != "late":
-                detector = self.detector(variant, plain, seed, integration)
-            fused = f"{variant.name or 'detector'} + {integration} fusion"
-            yield self._system(fused, detector, integration, separator)
+            detector, separator = alone.detector, self.separators[variant.name]
+            training = rules_of(integration).training
+            if training == "fine-tuning":
+                schedule = variant.detector.fine_tuning or FineTuningConfig()
+                config = plain.model_copy(update={"fine_tuning": schedule})
+                control = train("extra", config, first=detector)
+                yield System(alone.name + EXTRA_TRAINING, seed, control)
+                detector = train(integration, config, integration, separator, detector)
+            elif training == "from scratch":
+                detector = train(integration, plain, integration, separator)
+            name = f"{variant.name or 'detector'} + {integration} fusion"
+            yield System(name, seed, detector, integration, separator)
 
-    def _system(
+    def _detector(
         self,
-        name: str,
-        detector: TrainedDetector,
+        variant: Variant,
+        seed: int,
+        prefix: str,
+        config: DetectorConfig,
         integration: Integration | None = None,
-        separator: TrainedSeparator | None = None,
-    ) -> System:
-        scores = {
-            each: Scores(
-                root=self.run.dump / "scores",
-                name=each,
-                given=self.inputs(each, detector.config, separator),
-                detector=detector,
-            )
-            for each in [*self.detection_sets("tuning"), *self.detection_sets("test")]
-        }
-        tuning = None
-        if self.tuning_set:
-            root, part = self.run.exp / "tuning", integration or "detector"
-            tuning = Tuning(root=root, name=part, scores=scores[self.tuning_set])
-        return System(name, integration, detector, separator, scores, tuning)
+        separator: TrainedModel | None = None,
+        first: TrainedModel | None = None,
+    ) -> TrainedModel:
+        run, start, sounds = self.run, self.run.start_from, None
+        if config.fresh and run.corpus.origin == "soundbank":
+            sounds = soundbank_table(run.data, run.corpus.contents)
+        sets = self.detection_sets("train"), self.detection_sets("validation")
+        start = start if start and start.description.detector else None
+        experiment = Experiment(
+            config, *sets, self.dump, seed, start, sounds, integration, separator, first
+        )
+        return experiment.planned(run.exp, f"{prefix}_{run.options.tag or variant.detector_file}")
+
+    def _tuning(self, system: System) -> Step | None:
+        if not (clips := self.tuning_set):
+            return None
+        detector, separator = models = system.detector, system.separator
+        scores = self.dump.scores(clips, *models)
+        arguments = {"model": detector.path, "separator": separator and separator.path}
+        return Step(
+            8,
+            "tune",
+            arguments | {"valid": clips.folder, "dump": self.dump.root},
+            self.run.exp / "tuning",
+            system.integration or "detector",
+            key("Tuning", scores=scores),
+            [scores],
+            # Tuning takes seconds, so any edit of its code redoes it.
+            lambda: self.dump.provenance([clips], models, code=code_digest("scoring", "fusion")),
+        )
 
     def _name_alone(self, variant: Variant) -> str:
         if not variant.separator:

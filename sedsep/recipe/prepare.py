@@ -21,17 +21,16 @@ from sedsep.corpora.prepared import (
 )
 from sedsep.corpora.provider import Contents
 from sedsep.errors import UserError
-from sedsep.files import digest
+from sedsep.files import digest, locked
 from sedsep.recipe.checking import check_soundbank, read_corpus
-from sedsep.recipe.corpus import chosen_corpus, mini_corpus
+from sedsep.recipe.corpus import chosen_corpus, corpus_provider, mini_corpus, record_inputs
 from sedsep.recipe.run import Run
 from sedsep.recipe.split_history import read_history, write_history
-from sedsep.work.dispatch import locked
 
 logger = logging.getLogger(__name__)
 
 
-def prepare(run: Run) -> None:
+def run_stage(run: Run) -> None:
     origin, soundbank = chosen_corpus(run)
     if origin != "local" and is_whole_corpus(run.data):
         raise UserError(
@@ -51,6 +50,7 @@ def prepare(run: Run) -> None:
             )
         write_history(run, origin, history)
         _save(run, contents, origin, soundbank)
+        record_inputs(run, corpus_provider(run, origin, soundbank))
 
 
 def _make_local_sets(run: Run) -> None:

@@ -1,22 +1,20 @@
-"""One run of a recipe: its options and folders, its corpus, and its way to the launchers."""
+"""One run of a recipe: its options, its folders and its corpus."""
 
-import os
-from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
 from sedsep.config import load_config
-from sedsep.corpora.prepared import Corpus
+from sedsep.corpora.clip_set import ClipSet
+from sedsep.corpora.datadir import DataSet
+from sedsep.corpora.prepared import Corpus, Mixed
 from sedsep.errors import UserError
-from sedsep.files import digest
-from sedsep.jobs.request import is_dry_run
+from sedsep.files import digest, locked
 from sedsep.jobs.resources import usable_cores
 from sedsep.jobs.submit import is_local
+from sedsep.recipe.cache import TrainedModel
 from sedsep.recipe.config import RecipeConfig, Table
-from sedsep.recipe.corpus import chosen_corpus
+from sedsep.recipe.corpus import check_inputs, chosen_corpus, corpus_provider
 from sedsep.recipe.options import Options
-from sedsep.work.base import Work
-from sedsep.work.dispatch import claimed, complete, submit_array
 
 MAX_DEFAULT_JOBS = 16
 
@@ -31,24 +29,20 @@ class Run:
                 f"{self.recipe_dir} has no conf/recipe.yaml. Run this in a recipe's folder, such "
                 "as egs/desed_fuss, or give --recipe-dir."
             )
-        if options.corpus and options.soundbank:
-            raise UserError("--corpus and --soundbank each say where the data is. Give one.")
         self.recipe = load_config(RecipeConfig, self.conf / "recipe.yaml")
-        if self.recipe.start_from and not options.start_from:
-            model = self.recipe_dir / self.recipe.start_from.expanduser()
-            self.options = options.model_copy(update={"start_from": model})
         self.workdir = (options.workdir or self.recipe_dir).absolute()
         self.data, self.dump, self.exp = (self.workdir / name for name in ("data", "dump", "exp"))
-        if start := self.options.start_from:
-            self._check_start(start)
-        if options.ngpu == 0:
-            os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
-    def _check_start(self, model: Path) -> None:
+    @cached_property
+    def start_from(self) -> TrainedModel | None:
+        path, default = self.options.start_from, self.recipe.start_from
+        if not (path := path or (default and self.recipe_dir / default.expanduser())):
+            return None
         if self.options.table:
             raise UserError("--start-from decides the networks, so it does not go with --table.")
-        if model.resolve().parent in [(each / "models").resolve() for each in self.result_folders]:
-            raise UserError(f"{model}: stage 10 would replace it. Start from a copy of it.")
+        if path.resolve().parent in [(each / "models").resolve() for each in self.result_folders]:
+            raise UserError(f"{path}: stage 10 would replace it. Start from a copy of it.")
+        return TrainedModel.open(path)
 
     @cached_property
     def corpus(self) -> Corpus:
@@ -64,7 +58,17 @@ class Run:
             )
         if corpus.settings != self.preparing_digest:
             raise UserError("conf/recipe.yaml has changed since stage 1. Run from --stage 0.")
+        check_inputs(self, corpus_provider(self, corpus.origin, corpus.soundbank))
         return corpus
+
+    def open_sets(self) -> list[ClipSet]:
+        """All the sets that stages 1 and 2 left in `data/`."""
+        with locked(self.data):
+            corpus, mixed = self.corpus, Mixed.read(self.data)
+            if mixed is None or mixed.made_from != self.mixing_digest:
+                raise UserError(f"{self.data} is not mixed yet, or has changed. Stage 2 mixes it.")
+            folders = [self.data / name for name in corpus.sets | mixed.sets]
+            return [ClipSet(folder, DataSet.load(folder), corpus) for folder in folders]
 
     @property
     def preparing_digest(self) -> str:
@@ -101,46 +105,13 @@ class Run:
 
     @cached_property
     def gpus(self) -> int:
-        import torch
+        """On each node. A cluster's GPUs cannot be seen from here, so its jobs check them."""
+        from sedsep.training.devices import count_gpus  # torch is slow to import
 
-        asked, here = self.options.ngpu, torch.cuda.device_count()
-        if not is_local(self.options.cuda_cmd):
-            return asked or 0
-        if asked and asked > here:
-            raise UserError(f"--ngpu {asked}: this machine has {here} usable GPUs.")
-        return min(here, 1) if asked is None else asked
-
-    @property
-    def processes(self) -> int:
-        """That train on each node."""
-        return self.gpus or self.options.nproc
+        if is_local(self.options.cmd or self.options.cuda_cmd):
+            return count_gpus(self.options.ngpu)
+        return self.options.ngpu or 0
 
     @property
     def jobs(self) -> int:
         return self.options.nj or min(usable_cores(), MAX_DEFAULT_JOBS)
-
-    def on_cpus(self, works: Iterable[Work]) -> None:
-        complete(works, self.options.train_cmd, self.exp / "log", self.jobs)
-
-    def download(self, works: Iterable[Work]) -> None:
-        """On this machine, because a cluster's nodes often have no way out to the network."""
-        is_dry = is_dry_run(self.options.train_cmd.split())
-        complete(works, "run.py --dry-run true" if is_dry else "run.py", self.exp / "log", 1)
-
-    def decode(self, works: Iterable[Work]) -> None:
-        jobs = min(self.jobs, self.gpus * self.options.num_nodes or self.jobs)
-        complete(works, self.options.decode_cmd, self.exp / "log", jobs, min(self.gpus, 1))
-
-    def train(self, works: Iterable[Work]) -> None:
-        """Side by side on a cluster or on spare GPUs; else here, with a progress bar."""
-        import torch
-
-        cmd, nodes = self.options.cuda_cmd, self.options.num_nodes
-        with claimed(works) as pending:
-            has_room = len(pending) > 1 and 0 < 2 * self.gpus <= torch.cuda.device_count()
-            if is_local(cmd) and nodes == 1 and not has_room:
-                for work in pending:
-                    work.run(1, 1)
-            elif pending:
-                logs, jobs = self.exp / "log", len(pending)
-                submit_array(pending, cmd, logs, jobs, gpus=self.gpus, threads=None, nodes=nodes)

@@ -19,7 +19,7 @@ def read_history(run: "Run", origin: str) -> SplitHistory:
     """What stage 1 has to respect if it splits the corpus itself."""
     if origin not in SPLIT_BY_SEDSEP:
         return SplitHistory()
-    start = run.options.start_from
+    start = run.start_from.path if run.start_from else None
     of_model = split_of_model(start) if start else SplitRecord()
     if start and not of_model:
         logger.warning(

@@ -2,18 +2,57 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from sedsep.corpora.clip_set import ClipSet
+from sedsep.fusion.pooling import LateFusion
+from sedsep.fusion.tuning import EXPONENTS
+from sedsep.progress import progress
 from sedsep.report import wording
 from sedsep.report.charts import line_style, quieten, render
 from sedsep.report.entries import Row
+from sedsep.report.evaluation import make_entry
+from sedsep.report.study import DetectionSystem, Study
+from sedsep.scoring.result import DetectionResult
 
 METRICS = ("collar_f1", "psds_2020")
 # Inches.
 PANEL_WIDTH, PANEL_HEIGHT, LEGEND_LINE = 4.2, 2.4, 0.22
+
+
+# Pairs of p and q. The sweep over q holds p at 2, the best that Turpault et al. report.
+SETTINGS = {"p": [(p, 1.0) for p in EXPONENTS], "q": [(2.0, q) for q in EXPONENTS]}
+
+
+def sweep_rows(study: Study) -> list[Row]:
+    """On the test sets that guide choices anyway, as in the paper; without any, on all."""
+    sets = [clips for clips in study.test_sets if study.other_uses(clips)] or study.test_sets
+    late = [seeds for seeds in study.seeds_by_system.values() if seeds[0].integration == "late"]
+    pairs = [(seeds, clips) for clips in sets for seeds in late]
+    return [row for pair in progress(pairs, "Sweeping p and q") for row in _sweep(study, *pair)]
+
+
+def _sweep(study: Study, seeds: list[DetectionSystem], clips: ClipSet) -> list[Row]:
+    scored = [system.scored(clips) for system in seeds]
+
+    @cache
+    def row(p: float, q: float) -> Row:
+        parameters = seeds[0].untuned.model_copy(update={"late_fusion": LateFusion(p=p, q=q)})
+        runs = [_plotted(each.evaluate(parameters)) for each in scored]
+        return make_entry(study, seeds[0].name, clips, runs, {"p": p, "q": q}).row
+
+    return [row(*pair) | {"varied": varied} for varied in SETTINGS for pair in SETTINGS[varied]]
+
+
+def _plotted(result: DetectionResult) -> DetectionResult:
+    """Only what the figure shows, since the intervals take most of the time."""
+    counts, rocs = {"collar": result.counts["collar"]}, {"psds_2020": result.rocs["psds_2020"]}
+    return replace(result, counts=counts, rocs=rocs, ranking=None)
 
 
 def plot_sweep(rows: Sequence[Row]) -> bytes:

@@ -1,6 +1,7 @@
 """Distributed training under torchrun. A single process is rank 0 of 1."""
 
 import gc
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TypeVar
@@ -14,6 +15,15 @@ T = TypeVar("T")
 
 def is_worker() -> bool:
     return dist.is_torchelastic_launched()
+
+
+def started_processes() -> int:
+    """How many torchrun started on all nodes. This is known before they have joined a group."""
+    return int(os.environ["WORLD_SIZE"]) if is_worker() else 1
+
+
+def is_first_process() -> bool:
+    return not is_worker() or os.environ["RANK"] == "0"
 
 
 def rank() -> int:

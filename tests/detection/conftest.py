@@ -3,7 +3,7 @@ import torch
 
 from sedsep.config import load_config
 from sedsep.detection.config import DetectorConfig
-from sedsep.fusion.integration import build_detector
+from sedsep.fusion.rules import build_detector
 
 
 @pytest.fixture

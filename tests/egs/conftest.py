@@ -1,15 +1,21 @@
 """A recipe small enough to run many times: tones at 8 kHz, and networks of a few channels."""
 
+import contextlib
+import io
 import json
+import logging
 import os
 import shutil
 import subprocess
 from dataclasses import dataclass, replace
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
 import soundfile
+
+from sedsep.cli.main import main
 
 FILES = {
     "recipe.yaml": """
@@ -49,6 +55,35 @@ training: {epochs: 10, validations: 4, optimizer: muon, learning_rate: 0.01}
 }
 
 
+def sedsep(*words, status=0):
+    """Run a command and its jobs in this process, and return all that it printed or logged."""
+
+    def submit(cmd, log, command, jobs, **_):
+        for job in range(1, jobs + 1):
+            assert main([*command[3:-1], str(job)]) == 0, output.getvalue()
+
+    output = io.StringIO()
+    handler, logger = logging.StreamHandler(output), logging.getLogger("sedsep")
+    logger.addHandler(handler)
+    with (
+        mock.patch("sedsep.recipe.launch.submit", submit),
+        mock.patch.dict(os.environ),
+        contextlib.redirect_stdout(output),
+        contextlib.redirect_stderr(output),
+    ):
+        try:
+            returned = main(list(map(str, words)))
+        finally:
+            logger.removeHandler(handler)
+    assert returned == status, output.getvalue()
+    return output.getvalue()
+
+
+@pytest.fixture(name="command")
+def command_fixture():
+    return sedsep
+
+
 @dataclass(frozen=True)
 class Recipe:
     folder: Path
@@ -56,6 +91,7 @@ class Recipe:
 
     def start(self, *options, env=None):
         command = [self.folder / "run.sh", "--workdir", self.workdir, "--nj", "2", *options]
+        command += [] if "--ngpu" in options else ["--ngpu", "0"]
         return subprocess.Popen(
             list(map(str, command)),
             cwd=self.folder.parent,
@@ -66,12 +102,19 @@ class Recipe:
             start_new_session=True,
         )
 
-    def run(self, *options, status=0, env=None):
+    def run_script(self, *options, status=0, env=None):
+        """Through run.sh and the launchers, which start some thirty processes."""
         process = self.start(*options, env=env)
         output = process.communicate()[0]
         assert process.returncode == status, output
         assert "Traceback" not in output
         return output
+
+    def run(self, *options, status=0):
+        """The same commands and jobs, all in this process."""
+        places = "--recipe-dir", self.folder, "--workdir", self.workdir
+        with contextlib.chdir(self.folder.parent):
+            return sedsep("run", *places, "--nj", 2, "--ngpu", 0, *options, status=status)
 
     def stage(self, number, *options, **expected):
         return self.run("--stage", number, "--stop-stage", number, *options, **expected)
@@ -113,5 +156,5 @@ def tiny(repository, tmp_path_factory):
 @pytest.fixture(scope="session")
 def finished(tiny):
     """An unbroken run, which tests copy before they change anything."""
-    tiny.run()
+    tiny.run_script()
     return tiny

@@ -12,12 +12,13 @@ import torch
 import sedsep
 from sedsep.audio.files import read_audio
 from sedsep.features.store import Store
+from sedsep.fusion.tuning import TunedParameters
 from sedsep.inference.pipeline import Pipeline
+from sedsep.recipe import pack, tune
 from sedsep.recipe.options import Options
 from sedsep.recipe.plan import Plan
 from sedsep.recipe.run import Run
 from sedsep.recipe.variants import read_variants
-from sedsep.stages.pack import pack
 
 ALONE, LONGER = "detector", "detector + extra training"
 LATE, FINE_TUNED = "detector + late fusion", "detector + finetuned fusion"
@@ -62,7 +63,7 @@ def test_a_detector_learns_from_fresh_soundscapes(beyond):
     assert row["metrics"]["segment_f1"] > 0.7
     logs = [log.read_text() for log in beyond.workdir.glob("exp/*/train.log")]
     # The detector, and both of its sequels.
-    assert sum("mixed afresh" in log for log in logs) == 3
+    assert sum("Dynamic mixing: " in log for log in logs) == 3
 
 
 def test_fresh_clips_are_drawn_as_the_recipes_own(finished, tmp_path):
@@ -78,18 +79,19 @@ def test_sources_that_mislead_are_not_listened_to(finished, tmp_path):
     plan = Plan(Run(Options(recipe_dir=recipe.folder, workdir=recipe.workdir)))
     alone, late = plan.systems
     random = np.random.default_rng(0)
-    for shard in late.tuning.scores.folder.glob("*.h5"):
+    (scores,) = late.tuning.needs
+    for shard in scores.folder.glob("*.h5"):
         with h5py.File(shard, "r+") as file:
             file["values"][:, 1:] = random.random((len(file["values"]), 1, 1, 3)).round()
-    late.tuning.run(1, 1)
-    assert late.choices().objective == pytest.approx(alone.choices().objective)
-    assert not late.choices().late_fusion.uses_sources
+    tune.tune(**late.tuning.arguments, output=late.tuning.folder)
+    assert late.parameters.objective == pytest.approx(alone.parameters.objective)
+    assert not late.parameters.late_fusion.uses_sources
 
     # Nor is a fused system packed that a detector alone beats.
-    worse = late.untuned.model_dump_json()
+    worse = TunedParameters.untuned(3, "late").model_dump_json()
     (late.tuning.folder / "choices.json").write_text(worse)
-    pack(plan.run)
-    clip = plan.sets["eval"].clips["path"][0]
+    pack.run_stage(plan.run)
+    clip = plan.detection_sets("test")[0].paths[0]
     found = [
         sedsep.load(recipe.workdir / f"exp/models/{name}.safetensors").detect(clip)
         for name in ("detector", "fused")

@@ -61,5 +61,6 @@ def test_a_dry_run_downloads_nothing(tiny, tmp_path):
         refusing.bind(("127.0.0.1", 0))
         mirror = f"http://127.0.0.1:{refusing.getsockname()[1]}"
         environment = {"SEDSEP_DRY_RUN": "true", "SEDSEP_ZENODO": mirror}
-        tiny.in_folder(tmp_path).stage(0, "--corpus", "full", "--preset", "quick", env=environment)
+        options = "--stop-stage", 0, "--corpus", "full", "--preset", "quick"
+        tiny.in_folder(tmp_path).run_script(*options, env=environment)
     assert not list(tmp_path.iterdir())

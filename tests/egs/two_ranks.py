@@ -6,19 +6,22 @@ from pathlib import Path
 
 import torch
 
-from sedsep.inference.pipeline import Pipeline
+from sedsep.recipe.experiment import Experiment
 from sedsep.recipe.options import Options
 from sedsep.recipe.plan import Plan
 from sedsep.recipe.run import Run
+from sedsep.recipe.train_detector import build_mean_teacher
 from sedsep.training import distributed
 from sedsep.training.loop import Trainer
 
 recipe, workdir, output = map(Path, sys.argv[1:])
-work = Plan(Run(Options(recipe_dir=recipe, workdir=workdir))).systems[0].detector
+plan = Plan(Run(Options(recipe_dir=recipe, workdir=workdir, ngpu=0)))
+sets = plan.detection_sets("train"), plan.detection_sets("validation")
+experiment = Experiment(plan.variants[0].detector, *sets, plan.dump)
 device = torch.device("cpu")
 with distributed.process_group(device):
     rank = distributed.rank()
-    task, schedule = work.build_task(Pipeline(work.description), device)
+    _, task, schedule = build_mean_teacher(experiment, device)
     Trainer(task, schedule, output, 0, device).run()
     clips, validated = task.validation.strong[0][0], []
     read = clips.features

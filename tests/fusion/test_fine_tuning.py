@@ -3,7 +3,7 @@ import torch
 from sedsep.config import load_config
 from sedsep.detection.config import DetectorConfig
 from sedsep.detection.detector import Detector
-from sedsep.fusion.fine_tuning import SourceListener
+from sedsep.fusion.integrations.finetuned import SourceListener
 
 
 def test_the_mixture_answers_and_so_does_the_surest_source(repository):

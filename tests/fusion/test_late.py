@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sedsep.fusion.late import LateFusion
+from sedsep.fusion.pooling import LateFusion
 
 SCORES = np.random.default_rng(0).random((3, 5, 7, 2)).astype(np.float32)
 

@@ -144,4 +144,4 @@ def test_only_commands_change_the_allocator(repository):
         for path in repository.glob("sedsep/**/*.py")
         if "    keep_freed_memory()" in path.read_text()
     }
-    assert callers <= {"cli", "work"}
+    assert callers == {"cli"}

@@ -10,8 +10,7 @@ import soundfile
 import yaml
 
 from sedsep.cli.main import main
-from sedsep.stages import STAGES
-from sedsep.work import dispatch
+from sedsep.recipe import STAGES
 
 RATE = 11025
 CLASSES = ["<b>bold&", r"$\frac$|bar"]
@@ -48,11 +47,11 @@ TABLE = {
 def in_this_process(monkeypatch):
     """Each job would spend seconds importing torch, and the official scorers have their tests."""
 
-    def submit_array(works, *_, **__):
-        for work in works:
-            work.run(1, 1)
+    def submit(cmd, log, command, jobs, **_):
+        assert not any(main([*command[3:-1], str(job + 1)]) for job in range(jobs))
 
-    monkeypatch.setattr(dispatch, "submit_array", submit_array)
+    monkeypatch.setattr("sedsep.recipe.launch.submit", submit)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setattr("sedsep.scoring.official.available", lambda: False)
 
 

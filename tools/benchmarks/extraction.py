@@ -12,11 +12,12 @@ import torch
 from networks import RATE, SECONDS, noise
 from threadpoolctl import threadpool_limits
 
+from sedsep.config import load_config
 from sedsep.corpora.datadir import DataSet, SetInfo
-from sedsep.corpora.prepared import tables_digest
-from sedsep.features.logmel import LogMelConfig
-from sedsep.work.base import SetReference
-from sedsep.work.stores import Audio, Features
+from sedsep.detection.config import DetectorConfig
+from sedsep.recipe import extract as stage
+
+BASELINE = Path(__file__).parents[2] / "egs/desed/conf/detector/dcase2021.yaml"
 
 
 def write_clips(folder: Path, clips: int) -> list[str]:
@@ -35,10 +36,8 @@ def extract(folder: Path, clips: int):
     )
     data_set = DataSet("clips", SetInfo(kind="unlabelled", uses=()), table)
     data_set.save(folder)
-    reference = SetReference(folder=folder / "clips", tables=tables_digest(data_set), audio="")
-    audio = Audio(data=reference, sample_rate=RATE, samples=RATE * SECONDS)
-    work = Features(root=folder, name="features", audio=audio, config=LogMelConfig())
-    return lambda: (work.run(1, 1), shutil.rmtree(work.folder))
+    config, store = load_config(DetectorConfig, BASELINE), folder / "features"
+    return lambda: (stage.extract(folder / "clips", store, config), shutil.rmtree(store))
 
 
 def plain_extract(folder: Path, clips: int):

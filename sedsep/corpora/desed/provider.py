@@ -48,6 +48,9 @@ class Provider(CorpusProvider):
     def prepare(self, frame_seconds: float, findings: Findings) -> Contents:
         return Contents("DESED", desed.CLASSES, self._read_sets())
 
+    def inputs(self) -> list[Path]:
+        return [self.root / "metadata"]
+
     def pending_renders(self) -> list[Render]:
         return desed.pending_renders(self.root, self.config.desed_synthetic, self.needs_stems)
 

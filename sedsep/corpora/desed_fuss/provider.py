@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 import pandas as pd
 
@@ -34,6 +35,9 @@ class Provider(CorpusProvider):
 
     def pending_downloads(self) -> list[Download]:
         return [each for corpus in self.by_task.values() for each in corpus.pending_downloads()]
+
+    def inputs(self) -> list[Path]:
+        return [path for corpus in self.by_task.values() for path in corpus.inputs()]
 
     def check_needs(self) -> None:
         for corpus in self.by_task.values():

@@ -34,6 +34,9 @@ class Provider(CorpusProvider):
             )
         return Contents(self.recipe_dir.resolve().name, ())
 
+    def inputs(self) -> list[Path]:
+        return [self.recipe_dir / SCRIPT]
+
 
 def run_script(recipe_dir: Path, data: Path) -> None:
     """Run `local/data.sh DATA_DIR` in the recipe's folder. Its output counts as logging."""

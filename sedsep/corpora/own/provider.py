@@ -1,5 +1,7 @@
 """A recipe's `recordings` in stage 1."""
 
+from pathlib import Path
+
 from sedsep.corpora.check import class_names
 from sedsep.corpora.findings import Findings
 from sedsep.corpora.own.sets import OwnCorpus
@@ -17,3 +19,8 @@ class Provider(CorpusProvider):
         corpus = OwnCorpus(config.recordings.below(self.recipe_dir), findings, self.history)
         sets = corpus.sets(config.clip_seconds, frame_seconds, config.seed)
         return Contents(self.recipe_dir.resolve().name, class_names(sets), sets)
+
+    def inputs(self) -> list[Path]:
+        assert self.config.recordings is not None
+        given = self.config.recordings.below(self.recipe_dir)
+        return [path for path in (given.audio, *given.labels, given.stems, given.splits) if path]

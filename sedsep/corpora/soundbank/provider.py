@@ -1,5 +1,7 @@
 """A soundbank in stages 0 and 1."""
 
+from pathlib import Path
+
 from sedsep.corpora.findings import Findings
 from sedsep.corpora.provider import Contents, CorpusProvider
 from sedsep.errors import UserError
@@ -22,3 +24,9 @@ class Provider(CorpusProvider):
         named = self.folder.parent if self.folder.name == "soundbank" else self.folder
         classes = sorted(set(sounds.loc[sounds["role"] == "foreground", "label"]))
         return Contents(named.name, classes, sounds=sounds)
+
+    def inputs(self) -> list[Path]:
+        splits = self.config.soundbank_splits
+        return [
+            path for path in (self.folder, splits and self.recipe_dir / splits.expanduser()) if path
+        ]

@@ -1,0 +1,106 @@
+"""Searching for fusion weights and post-processing, on a tuning set."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sedsep.config import Config
+from sedsep.corpora.datadir import DataSet
+from sedsep.features.store import Store
+from sedsep.fusion.names import Integration
+from sedsep.fusion.pooling import MIXTURE_ALONE, LateFusion
+from sedsep.fusion.rules import rules_of
+from sedsep.scoring.boxes import Boxes
+from sedsep.scoring.detection import evaluate_system
+from sedsep.scoring.frame_scores import FrameScores
+from sedsep.scoring.postprocessing import PostProcessing
+from sedsep.scoring.reference import Reference
+from sedsep.scoring.result import DetectionResult
+from sedsep.scoring.tuning import OBJECTIVE, objective, tune
+
+EXPONENTS = (1.0, 2.0, 4.0, 10.0)
+SOURCE_WEIGHTS = (0.5, 0.35, 0.65, 0.2, 0.8)
+USUAL_BOXES = Boxes(reach=4, merge_ratio=4)
+# The search keeps the luckiest of about a dozen fusions, so each may pass by chance only once in
+# some 250 tries (Bonferroni's correction of 5%). That is 2.7 standard errors.
+CLEAR_GAIN_STANDARD_ERRORS = 2.7
+FEWEST_CLIPS_FOR_A_CLEAR_GAIN = 10
+DRAWS = 200
+
+
+class TunedParameters(Config):
+    postprocessing: PostProcessing
+    late_fusion: LateFusion | None = None
+    objective: float = 0.0
+    """What they reach on the tuning set."""
+
+    @classmethod
+    def untuned(cls, classes: int, integration: Integration | None) -> "TunedParameters":
+        """The papers' protocol."""
+        pooling = rules_of(integration).pooling
+        return cls(postprocessing=PostProcessing.untuned(classes), late_fusion=pooling)
+
+
+class ScoredSet:
+    """A detector's stored scores beside their set's labels, to evaluate under any parameters."""
+
+    def __init__(
+        self, store: Store, data_set: DataSet, classes: Sequence[str], frame_seconds: float
+    ) -> None:
+        self.values = store.read(np.arange(len(store)))
+        """`[clip, signal, frame, class]`, before pooling and post-processing."""
+        self.durations, self.classes = data_set.durations, classes
+        self.frame_seconds = frame_seconds
+        self.reference = Reference(data_set.events, self.durations, classes)
+
+    def frame_scores(self, late_fusion: LateFusion | None) -> FrameScores:
+        fused = late_fusion.fuse(self.values) if late_fusion else self.values[:, 0]
+        names = list(self.durations)
+        return FrameScores(names, fused, self.classes, self.frame_seconds, self.durations)
+
+    def evaluate(self, parameters: TunedParameters) -> DetectionResult:
+        scores = self.frame_scores(parameters.late_fusion)
+        return evaluate_system(self.reference, scores, parameters.postprocessing)
+
+
+def search(scored: ScoredSet) -> TunedParameters:
+    """Separated sources get a weight only where they gain clearly over the mixture alone."""
+    if scored.values.shape[1] == 1:
+        return _with_tuned_postprocessing(scored, None)
+    alone = _with_tuned_postprocessing(scored, MIXTURE_ALONE)
+    fused = _with_tuned_postprocessing(scored, _best_fusion(scored))
+    return fused if is_clear_gain(scored.evaluate(fused), scored.evaluate(alone)) else alone
+
+
+def is_clear_gain(system: DetectionResult, baseline: DetectionResult) -> bool:
+    """Whether the objective rises by more than chance would explain, by a paired bootstrap."""
+    clips = len(system.names)
+    if clips < FEWEST_CLIPS_FOR_A_CLEAR_GAIN:
+        return False
+    draws = np.random.default_rng(0).multinomial(clips, np.full(clips, 1 / clips), DRAWS)
+    gains = []
+    for weights in np.array_split(np.vstack([np.ones(clips), draws]), 8):
+        ours, theirs = system.statistics(weights), baseline.statistics(weights)
+        gaps = [ours[key] - theirs[key] for key in OBJECTIVE if key in ours]
+        gains += list(np.nansum([np.zeros(len(weights)), *gaps], axis=0))
+    gain, *resampled = gains
+    return bool(gain > CLEAR_GAIN_STANDARD_ERRORS * np.std(resampled))
+
+
+def _with_tuned_postprocessing(scored: ScoredSet, fusion: LateFusion | None) -> TunedParameters:
+    scores = scored.frame_scores(fusion)
+    best = tune(scored.reference, scores)
+    reached = objective(scored.reference, scores, best)
+    return TunedParameters(postprocessing=best, late_fusion=fusion, objective=reached)
+
+
+def _best_fusion(scored: ScoredSet) -> LateFusion:
+    """A coordinate search, with one fixed post-processing."""
+    unfiltered = PostProcessing.untuned(len(scored.classes), 1)
+    boxed, best = unfiltered.model_copy(update={"boxes": USUAL_BOXES}), LateFusion()
+    for key, values in {"p": EXPONENTS, "q": EXPONENTS, "source_weight": SOURCE_WEIGHTS}.items():
+        best = max(
+            (best.model_copy(update={key: value}) for value in values),
+            key=lambda fusion: objective(scored.reference, scored.frame_scores(fusion), boxed),
+        )
+    return best

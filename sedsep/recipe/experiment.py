@@ -1,0 +1,163 @@
+"""All that decides a training. The planner names its folder by it, and the command trains by it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any
+
+from sedsep.config import validate
+from sedsep.corpora.clip_set import ClipSet, open_sets
+from sedsep.detection.config import DetectorConfig
+from sedsep.errors import UserError
+from sedsep.files import digest, file_digest
+from sedsep.fusion.names import Integration
+from sedsep.fusion.rules import rules_of
+from sedsep.inference.pipeline import Description
+from sedsep.recipe.cache import MODEL, Step, TrainedModel, key
+from sedsep.recipe.commands import OneOrMore
+from sedsep.recipe.dump import DetectorInputs, Dump
+from sedsep.recipe.probe import probe_training
+from sedsep.recipe.provenance import Provenance
+from sedsep.separation.config import SeparatorConfig
+from sedsep.training.devices import forced_precision
+
+TrainSets = Annotated[Sequence[Path], OneOrMore, "the sets to train on"]
+ValidSets = Annotated[Sequence[Path], OneOrMore, "the sets that choose which weights are kept"]
+
+
+@dataclass(frozen=True)
+class Experiment:
+    config: DetectorConfig | SeparatorConfig
+    train: Sequence[ClipSet]
+    valid: Sequence[ClipSet]
+    dump: Dump
+    seed: int = 0
+    start_from: TrainedModel | None = None
+    soundbank: Path | None = None
+    """The table of the sounds for dynamic mixing."""
+    integration: Integration | None = None
+    separator: TrainedModel | None = None
+    """The frozen separator whose sources the detector listens to."""
+    first: TrainedModel | None = None
+    """The detector that this one continues."""
+
+    def __post_init__(self) -> None:
+        is_separator = isinstance(self.config, SeparatorConfig)
+        for each in (*self.train, *self.valid):
+            if (each.kind == "separation") != is_separator:
+                lack = "stems for a separator" if is_separator else "clips for a detector"
+                raise UserError(
+                    f"{each.folder} is a set of the kind '{each.kind}', without {lack}."
+                )
+        if all(each.kind == "unlabelled" for each in self.train):
+            raise UserError("there are no labelled clips to train on.")
+        for model in filter(None, [self.start_from, self.separator, self.first]):
+            if (rate := model.description.sample_rate) != self.description.sample_rate:
+                raise UserError(f"{model.path} is for {rate} Hz. Use that sample_rate here too.")
+
+    @cached_property
+    def description(self) -> Description:
+        corpus = self.train[0].corpus
+        values = corpus.model_dump(include={"classes", "sample_rate", "clip_seconds"})
+        values["corpus"] = corpus.name
+        if isinstance(self.config, SeparatorConfig):
+            return validate(Description, values | {"separator": self.config}, "configuration")
+        values |= {
+            "detector": self.config,
+            "separator": self.separator and self.separator.description.separator,
+            "integration": self.integration,
+            "late_fusion": rules_of(self.integration).pooling,
+        }
+        return validate(Description, values, "configuration")
+
+    @cached_property
+    def detector_inputs(self) -> tuple[list[DetectorInputs], list[DetectorInputs]]:
+        """Of the training sets, and of the validation sets."""
+        config = self.config
+        assert isinstance(config, DetectorConfig)
+
+        def inputs(clips: ClipSet, is_replaced: bool = False) -> DetectorInputs:
+            return self.dump.detector_inputs(clips, config, None if is_replaced else self.separator)
+
+        # Dynamic mixtures replace the strong clips, and are separated as they are mixed.
+        train = [
+            inputs(each, bool(self.soundbank) and each.kind == "strong") for each in self.train
+        ]
+        return train, [inputs(each) for each in self.valid]
+
+    @cached_property
+    def provenance(self) -> Provenance:
+        sets = [*self.train, *self.valid]
+        settings = key("Settings", description=self.description, seed=self.seed)
+        return self.dump.provenance(
+            sets,
+            [self.start_from, self.separator, self.first],
+            probe_training(self.description),
+            configuration=digest([settings, self.soundbank and self.soundbank.name]),
+            list_of_clips_or_labels=digest([len(self.train), *(s.tables_digest for s in sets)]),
+        )
+
+    def planned(self, exp: Path, name: str) -> TrainedModel:
+        """The model that this experiment will leave in a folder of `exp`, and the step to it."""
+        stores: list[Step]
+        if isinstance(self.config, SeparatorConfig):
+            train, valid = ([*map(self.dump.waveforms, sets)] for sets in (self.train, self.valid))
+            stores, keys = train + valid, [[step.key for step in sets] for sets in (train, valid)]
+            stage, command, kind = 4, "train-separator", "TrainedSeparator"
+        else:
+            stores = [step for sets in self.detector_inputs for s in sets for step in s.steps]
+            keys = [[each.key for each in sets] for sets in self.detector_inputs]
+            stage, command, kind = 6, "train-detector", "TrainedDetector"
+        if self.first or self.separator:
+            stage, command, kind = 7, "fuse", "FineTuned" if self.first else "TrainedIntegration"
+        start, sounds = self.start_from, self.soundbank
+        digested = key(
+            kind,
+            description=self.description,
+            seed=self.seed,
+            precision=forced_precision(),
+            start_from=start and key("ModelFile", contents=file_digest(start.path)),
+            train=keys[0],
+            validation=keys[1],
+            soundbank=sounds and key("SoundbankTable", contents=sounds.stem.rpartition("_")[2]),
+            separator=self.separator,
+            first=self.first,
+        )
+        needs = stores + [each.step for each in (self.separator, self.first) if each and each.step]
+        arguments = self._arguments()
+        step = Step(stage, command, arguments, exp, name, digested, needs, lambda: self.provenance)
+        return TrainedModel(step.folder / MODEL, digested, self.description, step)
+
+    def _arguments(self) -> dict[str, Any]:
+        models = {
+            "separator": self.separator,
+            "detector": self.first,
+            "start_from": self.start_from,
+        }
+        arguments = {
+            "config": self.config,
+            "train": [each.folder for each in self.train],
+            "valid": [each.folder for each in self.valid],
+            "integration": self.integration,
+            **{name: model and model.path for name, model in models.items()},
+            "soundbank": self.soundbank,
+            "seed": self.seed,
+            "dump": self.dump.root,
+        }
+        return {name: value for name, value in arguments.items() if value is not None}
+
+
+def open_training_sets(
+    train: Sequence[Path],
+    valid: Sequence[Path],
+    model: TrainedModel | None,
+    sample_rate: int | None = None,
+    clip_seconds: float | None = None,
+) -> tuple[list[ClipSet], list[ClipSet]]:
+    """A `model` that the training builds on gives the default sample rate."""
+    if not train:
+        raise UserError("give at least one set to train on.")
+    sample_rate = sample_rate or (model.description.sample_rate if model else None)
+    sets = open_sets([*train, *valid], sample_rate, clip_seconds)
+    return sets[: len(train)], sets[len(train) :]

@@ -1,0 +1,150 @@
+"""Getting steps done: in this process, or as an array of jobs through a launcher."""
+
+import logging
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from sedsep.errors import UserError
+from sedsep.features.store import shard_path
+from sedsep.files import digest, locked, write_text
+from sedsep.jobs.request import is_dry_run
+from sedsep.jobs.submit import is_local, submit
+from sedsep.recipe import COMMANDS, Launcher
+from sedsep.recipe.cache import Step, claimed
+from sedsep.recipe.commands import SEDSEP, command_line, function_of
+from sedsep.recipe.options import Hardware
+from sedsep.recipe.run import Run
+
+logger = logging.getLogger(__name__)
+
+
+def complete(run: Run, steps: Sequence[Step]) -> None:
+    """Do those of `steps` that are not done, each after the ones that it needs."""
+
+    def turn(step: Step) -> tuple[int, Launcher]:
+        depth = max((turn(s)[0] + 1 for s in step.needs if s.stage == step.stage), default=0)
+        # Trainings go last, so that they can all run side by side.
+        return (len(steps) if step.trains else depth), COMMANDS[step.command].launcher
+
+    for (_, launcher), members in groupby(sorted(steps, key=turn), turn):
+        group = list(members)
+        if launcher == "cuda_cmd" and run.options.retrain:
+            _set_finished_aside(group)
+        with claimed(group) as pending:
+            if not pending:
+                logger.info("Already done: %s", ", ".join(step.name for step in group))
+            elif launcher == "cuda_cmd":
+                _train(run, pending)
+            else:
+                _fill(run, pending, launcher)
+
+
+def _fill(run: Run, steps: list[Step], launcher: Launcher) -> None:
+    """One array does them all, since starting a process costs more than many a shard."""
+    cmd, jobs, gpus = run.options.cmd or run.options.train_cmd, run.jobs, 0
+    if launcher == "here":
+        # A cluster's nodes often have no way out to the network.
+        cmd = "run.py --dry-run true" if is_dry_run(cmd.split()) else "run.py"
+    elif launcher == "decode_cmd":
+        cmd, gpus = run.options.cmd or run.options.decode_cmd, min(run.gpus, 1)
+        jobs = min(jobs, run.gpus * run.options.num_nodes or jobs)
+    if not any(COMMANDS[step.command].sharded for step in steps):
+        jobs = min(jobs, len(steps))
+    logger.info("In %d jobs: %s", jobs, ", ".join(step.name for step in steps))
+    scripts: list[list[list[str]]] = [[] for _ in range(jobs)]
+    for index, step in enumerate(steps):
+        hardware = {"ngpu": gpus} if launcher == "decode_cmd" else {}
+        if COMMANDS[step.command].sharded:
+            for job, script in enumerate(scripts, 1):
+                # An interrupted run may have finished this shard.
+                if not shard_path(step.folder, job, jobs).exists():
+                    script.append(_words(run, step, job=job, jobs=jobs, **hardware))
+        else:
+            scripts[index % jobs].append(_words(run, step, **hardware))
+    # One thread each, so that no result depends on how many jobs there are.
+    _submit(run, cmd, steps[0].command, scripts, gpus=gpus, threads=1)
+    for step in steps:
+        step.mark_done()
+
+
+def _train(run: Run, steps: list[Step]) -> None:
+    """Side by side on a cluster or on spare GPUs; otherwise here, with a progress bar."""
+    import torch
+
+    options = run.options
+    cmd = options.cmd or options.cuda_cmd
+    hardware = Hardware(run.gpus, options.num_nodes, options.nproc)
+    lines = [_words(run, step, **asdict(hardware)) for step in steps]
+    has_spare_gpus = len(steps) > 1 and 0 < 2 * run.gpus <= torch.cuda.device_count()
+    if not is_local(cmd) or options.num_nodes > 1 or has_spare_gpus:
+        scripts = [[words] for words in lines]
+        _submit(run, cmd, steps[0].command, scripts, gpus=run.gpus, nodes=options.num_nodes)
+        return
+    for step, words in zip(steps, lines, strict=True):
+        write_text(step.folder / "command.sh", f"sedsep {shlex.join(words)}\n")
+        run_command(step.command, {**step.arguments, "output": step.folder}, hardware, words)
+
+
+def _submit(
+    run: Run, cmd: str, name: str, scripts: list[list[list[str]]], **resources: Any
+) -> None:
+    """Run a job for each script, which is a list of `sedsep` commands."""
+    prefix = run.exp / "log" / f"{name}_{digest(scripts)}"
+    for job, script in enumerate(scripts, 1):
+        text = "".join(f"sedsep {shlex.join(words)}\n" for words in script)
+        write_text(prefix.with_suffix(f".{job}.sh"), text)
+    words = [*SEDSEP, "job", str(prefix), "JOB"]
+    submit(cmd, prefix.with_suffix(".JOB.log"), words, jobs=len(scripts), **resources)
+
+
+def run_command(
+    name: str, arguments: Mapping[str, Any], hardware: Hardware, words: Sequence[str]
+) -> None:
+    """Call a command's function. To train in several processes, have torchrun start its `words`."""
+    processes = hardware.ngpu or hardware.nproc
+    if processes * hardware.num_nodes == 1 or COMMANDS[name].launcher != "cuda_cmd":
+        function_of(name)(**arguments)
+        return
+    from sedsep.recipe.training import STOP, stopping_at_signals
+    from sedsep.training import distributed
+
+    if distributed.is_worker():
+        function_of(name)(**arguments)
+        return
+    output = Path(arguments["output"])
+    torchrun = [sys.executable, "-m", "torch.distributed.run"]
+    torchrun += [f"--nproc-per-node={processes}", f"--nnodes={hardware.num_nodes}"]
+    if hardware.num_nodes == 1:
+        torchrun += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    elif "SEDSEP_NODE_RANK" not in os.environ:
+        raise UserError("--num-nodes needs a job of slurm.py, which starts a task on each node.")
+    else:
+        torchrun += [f"--node-rank={os.environ['SEDSEP_NODE_RANK']}"]
+        torchrun += [f"--master-addr={os.environ['MASTER_ADDR']}"]
+        torchrun += [f"--master-port={os.environ['MASTER_PORT']}"]
+    # torchrun inherits this, or Slurm's warning would end it before its workers have saved.
+    ignoring = ["sh", "-c", 'trap "" USR1; exec "$@"', "sh"]
+    with stopping_at_signals(output):
+        status = subprocess.call([*ignoring, *torchrun, "-m", "sedsep", *words])
+        if status and not (output / STOP).exists():
+            raise UserError(f"a training process of {output} failed; its error is above.")
+
+
+def _set_finished_aside(steps: list[Step]) -> None:
+    from sedsep.recipe.training import retrain_if_finished
+
+    for step in steps:
+        with locked(step.folder):
+            retrain_if_finished(step.folder)
+
+
+def _words(run: Run, step: Step, **more: Any) -> list[str]:
+    arguments = {**step.arguments, "output": step.folder, **more}
+    return command_line(step.command, arguments, run.exp / "log")

@@ -1,0 +1,171 @@
+"""Stage 9: decode the test sets, score every system, and write the results."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from sedsep.config import load_config
+from sedsep.corpora.clip_set import ClipSet, open_sets
+from sedsep.errors import UserError
+from sedsep.files import read_json, write_json
+from sedsep.fusion.tuning import TunedParameters
+from sedsep.recipe.cache import Step, TrainedModel, key
+from sedsep.recipe.commands import DumpFolder, OneOrMore, Output, Set, command, command_line
+from sedsep.recipe.dump import Dump
+from sedsep.recipe.launch import complete
+from sedsep.recipe.options import Options
+from sedsep.recipe.plan import Plan, System
+from sedsep.recipe.run import Run
+from sedsep.recipe.tune import DetectorModel, SeparatorModel, open_system
+from sedsep.report.entries import MAX_CONFIRMED_CLASSES
+from sedsep.report.study import DetectionSystem, SeparationTest, Study, headline_set
+from sedsep.report.writing import write_results
+from sedsep.scoring import official
+
+CONFIRMATION = "confirmation.json"
+# run.sh supplies these itself. A repeated run should not train again.
+NOT_IN_THE_RERUN_COMMAND = {"recipe_dir", "called_from", "retrain", "stage", "stop_stage"}
+
+
+@command
+def report(
+    model: Annotated[Sequence[Path], OneOrMore, "the model files to compare"],
+    test: Annotated[Sequence[Path], OneOrMore, "the sets to score them on"],
+    output: Output,
+    dump: DumpFolder = None,
+) -> None:
+    """Score model files on test sets, and write RESULTS.md, results.json and report.html."""
+    stores, models = Dump(dump or output / "dump"), [TrainedModel.open(path) for path in model]
+    shapes = {(each.description.sample_rate, each.description.clip_seconds) for each in models}
+    if len(shapes) > 1:
+        raise UserError("the models differ in sample rate or clip length. Report on each alone.")
+    sets = open_sets(test, *shapes.pop())
+    systems, separations = [], []
+    for each in models:
+        description, name = each.description, f"{each.path.parent.name}/{each.path.stem}"
+        if description.detector:
+            separator = each if description.separator else None
+            system = System(name, 0, each, description.integration, separator)
+            systems.append(_detection_system(stores, system, _own_parameters(each)))
+        if description.separator:
+            separation = [clips for clips in sets if clips.kind == "separation"]
+            separations += [_separation_test(stores, name, clips, each) for clips in separation]
+    strong = [each for each in sets if each.kind == "strong" and systems]
+    if not (strong or separations):
+        raise UserError("nothing to score: a detector needs strong labels, and a separator stems.")
+    is_tuned = any(each.description.postprocessing for each in models)
+    words = command_line("report", {"model": [*model], "test": [*test], "output": output}, output)
+    study = Study(
+        title=f"Results on {sets[0].corpus.name}",
+        corpus=sets[0].corpus.name,
+        test_sets=strong,
+        tuning_set="each model's own tuning set" if is_tuned else None,
+        systems=systems,
+        separations=separations,
+        command=shlex.join(["sedsep", *words]),
+    )
+    write_results(study, [output])
+
+
+def run_stage(run: Run) -> None:
+    plan = Plan(run)
+    systems = [_detection_system(plan.dump, each, each.parameters) for each in plan.systems]
+    tests, table = plan.detection_sets("test"), run.table
+    # A test set that is also the tuning set was decoded in stage 8, but dump/ may be gone.
+    scores = [
+        plan.dump.scores(s, each.detector, each.separator) for each in plan.systems for s in tests
+    ]
+    complete(run, [*plan.steps(9), *(step for step in scores if step.stage == 8)])
+    study = Study(
+        title=f"{table.title if table else run.recipe_dir.name}: results on {run.corpus.name}",
+        corpus=run.corpus.name,
+        test_sets=tests,
+        tuning_set=plan.tuning_set.name if plan.tuning_set else None,
+        systems=systems,
+        separations=[
+            _separation_test(plan.dump, name or "separator", clips, model)
+            for name, clips, model in plan.separation_tests
+        ],
+        command=_rerun_command(run),
+        confirmations=_confirm(plan, headline_set(tests)),
+        seeds=f"{', '.join(map(str, plan.seeds))} for training; {run.recipe.seed} for mixing",
+        recipe=run.recipe.to_yaml(),
+        is_table=bool(table),
+        sweep=bool(table and table.sweep),
+    )
+    write_results(study, run.result_folders)
+
+
+@command
+def confirm(
+    model: DetectorModel,
+    parameters: Annotated[Path | TunedParameters, "a `choices.json` from `tune`"],
+    set: Set,
+    output: Output,
+    separator: SeparatorModel = None,
+    dump: DumpFolder = None,
+) -> None:
+    """Score a set with sed_eval and psds_eval too, and leave both sides in `confirmation.json`."""
+    tuned = load_config(TunedParameters, parameters)
+    scored = Dump(dump or output / "dump").scored(*open_system(set, model, separator))
+    scores = scored.frame_scores(tuned.late_fusion)
+    checked = official.confirm(scored.reference, scores, tuned.postprocessing)
+    write_json(output / CONFIRMATION, checked and asdict(checked) | {"agrees": checked.agrees})
+
+
+def _confirm(plan: Plan, clips: ClipSet | None) -> dict[str, dict | None]:
+    """The official scorers are slow, so they check only the first seed, on the headline set."""
+    if not (clips and len(clips.corpus.classes) <= MAX_CONFIRMED_CLASSES and official.available()):
+        return {}
+    steps = {}
+    for system in (each for each in plan.systems if each.seed == plan.seeds[0]):
+        scores = plan.dump.scores(clips, system.detector, system.separator)
+        arguments = {**scores.arguments, "parameters": system.parameters}
+        name = key("Confirmation", scores=scores, choices=system.parameters)
+        root = plan.dump.root / "confirmations"
+        steps[system.name] = Step(
+            9, "confirm", arguments, root, clips.name, name, [scores], scores.provenance
+        )
+    complete(plan.run, list(steps.values()))
+    return {name: read_json(step.folder / CONFIRMATION) for name, step in steps.items()}
+
+
+def _own_parameters(model: TrainedModel) -> TunedParameters:
+    stored = model.description
+    untuned = TunedParameters.untuned(len(stored.classes), stored.integration)
+    postprocessing = stored.postprocessing or untuned.postprocessing
+    return TunedParameters(postprocessing=postprocessing, late_fusion=stored.late_fusion)
+
+
+def _detection_system(dump: Dump, system: System, parameters: TunedParameters) -> DetectionSystem:
+    detector, separator = system.detector, system.separator
+    return DetectionSystem(
+        system.name,
+        system.seed,
+        system.integration,
+        detector.path.parent,
+        detector.description,
+        parameters,
+        scored=partial(dump.scored, detector=detector, separator=separator),
+        sources=(lambda clips: dump.sources(clips, separator).result()) if separator else None,
+    )
+
+
+def _separation_test(dump: Dump, name: str, clips: ClipSet, model: TrainedModel) -> SeparationTest:
+    stores = dump.stems(clips), dump.estimates(clips, model).result()
+    return SeparationTest(name, clips, model.path.parent, model.description, *stores)
+
+
+def _rerun_command(run: Run) -> str:
+    """It names the corpus, which a run of the later stages alone need not."""
+    given = dict(vars(run.options).items() - vars(Options()).items())
+    if run.corpus.origin == "full":
+        given["corpus"] = "full"
+    elif run.corpus.origin == "soundbank":
+        given["soundbank"] = run.corpus.soundbank
+    names = sorted(n for n in given if n not in NOT_IN_THE_RERUN_COMMAND and not n.endswith("cmd"))
+    _, *words = command_line("", {name: given[name] for name in names}, run.exp)
+    return shlex.join([str(run.recipe_dir / "run.sh"), *words])

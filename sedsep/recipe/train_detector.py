@@ -1,0 +1,99 @@
+"""Stage 6: train the detector."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import torch
+
+from sedsep.detection.config import DetectorConfig
+from sedsep.detection.mean_teacher import MeanTeacher
+from sedsep.features.pretrained import PretrainedEncoder
+from sedsep.inference.pipeline import Pipeline
+from sedsep.recipe.cache import TrainedModel
+from sedsep.recipe.commands import ClipSeconds, DumpFolder, Output, SampleRate, command
+from sedsep.recipe.dump import Dump
+from sedsep.recipe.experiment import Experiment, TrainSets, ValidSets, open_training_sets
+from sedsep.recipe.mix import soundbank_table_of
+from sedsep.recipe.options import DetectorArgs, Retrain, Seed, StartFrom
+from sedsep.recipe.training import train_experiment
+from sedsep.recipe.variants import read_network_config
+from sedsep.soundscapes.soundbank import read_soundbank
+from sedsep.training.fresh import FreshSoundscapes
+from sedsep.training.schedule import TrainingConfig
+from sedsep.training.transfer import copy_weights
+
+logger = logging.getLogger(__name__)
+
+DetectorFile = Annotated[Path | DetectorConfig, "the detector's YAML file"]
+Soundbank = Annotated[Path | None, "sounds for dynamic mixing (default: the corpus's, if any)"]
+
+
+@command
+def train_detector(
+    config: DetectorFile,
+    train: TrainSets,
+    valid: ValidSets = (),
+    output: Output = Path("detector"),
+    detector_args: DetectorArgs = "",
+    soundbank: Soundbank = None,
+    start_from: StartFrom = None,
+    seed: Seed = 0,
+    retrain: Retrain = False,
+    sample_rate: SampleRate = None,
+    clip_seconds: ClipSeconds = None,
+    dump: DumpFolder = None,
+) -> Path:
+    """Train a detector on labelled sets, and leave it in `model.safetensors` in the output.
+
+    The same call resumes an interrupted training. It returns the path of the model file::
+
+        path = sedsep.train_detector(
+            "conf/detector/quick.yaml", "data/train", "data/validation", "exp/mine"
+        )
+        events = sedsep.load(path).detect("kitchen.wav")
+    """
+    start = TrainedModel.open(start_from, "detector") if start_from else None
+    config = read_network_config(DetectorConfig, config, detector_args, start)
+    sets = open_training_sets(train, valid, start, sample_rate, clip_seconds)
+    stores = Dump(dump or output / "dump")
+    sounds = soundbank_table_of(soundbank, sets[0][0], stores.root) if config.fresh else None
+    experiment = Experiment(config, *sets, stores, seed, start, sounds)
+    return train_experiment(experiment, output, build_mean_teacher, retrain)
+
+
+def build_mean_teacher(
+    experiment: Experiment, device: torch.device
+) -> tuple[Pipeline, MeanTeacher, TrainingConfig]:
+    config, pipeline = experiment.config, _build_pipeline(experiment)
+    assert isinstance(config, DetectorConfig) and pipeline.detector is not None
+    train, valid = ([each.open() for each in sets] for sets in experiment.detector_inputs)
+    mixer, seed = None, experiment.seed
+    if config.fresh and experiment.soundbank:
+        logger.info("Dynamic mixing: strongly labelled clips are mixed anew at every step")
+        shape = experiment.description.sample_rate, experiment.description.clip_seconds
+        sounds = read_soundbank(experiment.soundbank)
+        mixer = FreshSoundscapes(sounds, config.fresh, *shape, seed, device)
+    elif config.fresh:
+        logger.info("No dynamic mixing (`fresh`), since there is no soundbank to mix from")
+    # The frozen networks stay outside the task, but run on its device.
+    pipeline.separator = pipeline.separator and pipeline.separator.to(device)
+    task = MeanTeacher(pipeline.detector, train, valid, seed, device, mixer, pipeline.signals)
+    return pipeline, task, config.training
+
+
+def _build_pipeline(experiment: Experiment) -> Pipeline:
+    description, config, encoder = experiment.description, experiment.config, None
+    if isinstance(config, DetectorConfig) and config.pretrained:
+        encoder = PretrainedEncoder.load(experiment.dump.encoder(config.pretrained.model).result())
+        description = description.model_copy(update={"pretrained": encoder.architecture})
+    pipeline = Pipeline(description, for_training=True)
+    pipeline.pretrained = encoder
+    if experiment.separator:
+        pipeline.separator = Pipeline.load(experiment.separator.path).separator
+    if earlier := experiment.first or experiment.start_from:
+        start = Pipeline.load(earlier.path)
+        assert start.detector is not None and pipeline.detector is not None
+        classes = start.description.classes, description.classes
+        copy_weights(start.detector, pipeline.detector, *classes)
+    return pipeline

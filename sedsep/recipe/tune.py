@@ -1,0 +1,81 @@
+"""Stage 8: store a detector's scores on the tuning set, and tune what comes after the network."""
+
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+
+from sedsep.config import validate
+from sedsep.corpora.clip_set import ClipSet, open_sets
+from sedsep.detection.clips import Clips
+from sedsep.errors import UserError
+from sedsep.features.store import write_store
+from sedsep.files import read_json, write_json
+from sedsep.fusion.tuning import TunedParameters, search
+from sedsep.inference.pipeline import Pipeline
+from sedsep.recipe.cache import TrainedModel
+from sedsep.recipe.commands import DumpFolder, Job, Jobs, Output, Set, command
+from sedsep.recipe.dump import Dump
+from sedsep.training.devices import pick_device
+
+PARAMETERS = "choices.json"
+
+DetectorModel = Annotated[Path, "a model file that holds a detector"]
+SeparatorModel = Annotated[Path | None, "a separator's model file, for late fusion"]
+
+
+@command
+def tune(
+    model: DetectorModel,
+    valid: Annotated[Path, "the tuning set, with strong labels"],
+    output: Output,
+    separator: SeparatorModel = None,
+    dump: DumpFolder = None,
+) -> None:
+    """Choose thresholds, filters and fusion weights, and leave them in `choices.json`.
+
+    It reads no other set, so no test label can reach what it chooses.
+    """
+    clips, detector, frozen = open_system(valid, model, separator)
+    if clips.kind != "strong":
+        raise UserError(f"{valid} has no strong labels, which tuning needs.")
+    parameters = search(Dump(dump or output / "dump").scored(clips, detector, frozen))
+    write_json(output / PARAMETERS, parameters.model_dump(mode="json"))
+
+
+def read_tuning(folder: Path) -> TunedParameters:
+    return validate(TunedParameters, read_json(folder / PARAMETERS), str(folder / PARAMETERS))
+
+
+@command
+def decode(
+    model: DetectorModel,
+    set: Set,
+    output: Output,
+    separator: SeparatorModel = None,
+    dump: DumpFolder = None,
+    job: Job = 1,
+    jobs: Jobs = 1,
+) -> None:
+    """Store each clip's probabilities, `[signal, frame, class]`, before fusion and filtering."""
+    clips, detector, frozen = open_system(set, model, separator)
+    device, config = pick_device(), detector.description.detector
+    assert config is not None
+    inputs = Dump(dump or output / "dump").detector_inputs(clips, config, frozen).open()
+    pipeline, stored = Pipeline.load(model, device), Clips([inputs], device)
+
+    def scores(rows: np.ndarray) -> np.ndarray:
+        return pipeline.signal_scores(stored.features(rows), *stored.embeddings(rows))
+
+    write_store(output, inputs.durations, scores, job, jobs)
+
+
+def open_system(
+    folder: Path, model: Path, separator: Path | None
+) -> tuple[ClipSet, TrainedModel, TrainedModel | None]:
+    """A set as the model hears it, the detector, and its separator: by default the model's own."""
+    detector = TrainedModel.open(model, "detector")
+    description = detector.description
+    (clips,) = open_sets([folder], description.sample_rate, description.clip_seconds)
+    own = detector if description.separator else None
+    return clips, detector, TrainedModel.open(separator, "separator") if separator else own

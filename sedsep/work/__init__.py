@@ -1,1 +1,0 @@
-"""Pieces of work that each fill one folder, named by all that went into it."""
