@@ -84,7 +84,7 @@ def evaluate(
 def evaluate_system(
     reference: Reference, scores: FrameScores, postprocessing: "PostProcessing"
 ) -> DetectionResult:
-    """Score unsmoothed `scores`: F1 at the system's thresholds, PSDS at the papers' fifty."""
+    """Score unsmoothed `scores`: F1 at the system's thresholds, PSDS at 50 operating points."""
     reference = reference.including(scores.classes)
     smoothed = postprocessing.smooth(scores)
     found = reference.decode(smoothed, postprocessing.active(smoothed.tracks))

@@ -17,9 +17,9 @@ from sedsep.scoring.tagging import Ranking
 class DetectionResult(Result):
     reference: Reference
     counts: dict[str, Counts] = field(default_factory=dict)
-    """Under `collar`, `segment`, `intersection` and `tagging`, if there were detections."""
+    """Keyed by `collar`, `segment`, `intersection` and `tagging`, if there were detections."""
     rocs: dict[str, Roc] = field(default_factory=dict)
-    """Under each PSDS's metric key."""
+    """Keyed by the name of each PSDS metric."""
     ranking: Ranking | None = None
     background: BackgroundAlarms | None = None
     confusion: pd.DataFrame | None = None
@@ -65,9 +65,8 @@ class DetectionResult(Result):
         columns = {"events": reference.events.per_clip(reference.shape).sum(0).astype(int)}
         columns |= {f"{name}_f1": counts.per_class() for name, counts in self.counts.items()}
         if self.ranking:
-            columns["tagging_map"] = self.ranking.average_precision(np.ones((1, len(self.names))))[
-                0
-            ]
+            equal_weights = np.ones((1, len(self.names)))
+            columns["tagging_map"] = self.ranking.average_precision(equal_weights)[0]
         columns |= {key: roc.per_class() for key, roc in self.rocs.items()}
         return pd.DataFrame(columns, reference.classes)[columns["events"] > 0]
 
