@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from pydantic import PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from torch import Tensor, nn
 
 from sedsep.config import Config, validate
@@ -43,6 +43,9 @@ class Description(Config):
     late_fusion: LateFusion | None = None
     postprocessing: PostProcessing | None = None
     """Without it, the papers' untuned protocol."""
+    split_record: str = Field("", repr=False)
+    """Fingerprints of the audio that the model was trained, tuned and scored on, without names.
+    A model that is fine-tuned from this one is not scored on what this one has learnt from."""
 
     @model_validator(mode="after")
     def _holds_a_frame(self) -> "Description":

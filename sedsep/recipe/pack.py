@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
+from sedsep.corpora.split_records import prepared_split
 from sedsep.files import locked, remove_partials
 from sedsep.fusion.pooling import MIXTURE_ALONE
 from sedsep.fusion.rules import rules_of
@@ -14,7 +15,9 @@ from sedsep.recipe.cache import MODEL, TrainedModel
 from sedsep.recipe.commands import Output, command
 from sedsep.recipe.plan import Plan, System
 from sedsep.recipe.run import Run
+from sedsep.recipe.split_history import attach_split
 from sedsep.recipe.tune import DetectorModel, SeparatorModel, read_tuning
+from sedsep.splits.record import SplitRecord
 
 logger = logging.getLogger(__name__)
 
@@ -27,10 +30,13 @@ def pack(
     tuning: Annotated[Path | None, "a folder from `tune` (default: untuned)"] = None,
 ) -> Path:
     """Join a detector, its tuning and a separator in `model.safetensors` in the output."""
-    description = TrainedModel.open(model, "detector").description
+    detector = TrainedModel.open(model, "detector")
+    description = detector.description
     integration = description.integration or ("late" if separator else None)
     untuned = TunedParameters.untuned(len(description.classes), integration)
-    _save(_assemble(model, separator, read_tuning(tuning) if tuning else untuned), output / MODEL)
+    packed = _assemble(model, separator, read_tuning(tuning) if tuning else untuned)
+    attach_split(packed, SplitRecord(), [detector, separator and TrainedModel.open(separator)])
+    _save(packed, output / MODEL)
     return output / MODEL
 
 
@@ -61,6 +67,10 @@ def run_stage(run: Run) -> None:
             logger.info("The best fusion on the tuning set: %s", best.name)
     if separator:
         models["separator"] = Pipeline.load(separator.path)
+    # Taken from `data/` again, since an experiment of version 0.2 has no record of its audio.
+    split = prepared_split(run.data).used
+    for model in filter(None, models.values()):
+        attach_split(model, split, [run.start_from])
     for folder in run.result_folders:
         with locked(folder / "models"):
             remove_partials(folder / "models")

@@ -10,6 +10,7 @@ from functools import cached_property, partial
 from sedsep.corpora.clip_set import ClipSet
 from sedsep.corpora.kinds import Family, Use
 from sedsep.corpora.prepared import soundbank_table
+from sedsep.corpora.split_records import prepared_split
 from sedsep.detection.config import DetectorConfig, FineTuningConfig
 from sedsep.errors import UserError
 from sedsep.fusion.names import Integration
@@ -20,6 +21,7 @@ from sedsep.recipe.dump import Dump
 from sedsep.recipe.experiment import Experiment
 from sedsep.recipe.provenance import code_digest
 from sedsep.recipe.run import Run
+from sedsep.recipe.split_history import refuse_learnt_audio
 from sedsep.recipe.tune import read_tuning
 from sedsep.recipe.variants import Variant, read_variants
 from sedsep.report.wording import EXTRA_TRAINING
@@ -47,6 +49,8 @@ class System:
 class Plan:
     def __init__(self, run: Run) -> None:
         self.run, self.sets, self.dump = run, run.open_sets(), Dump(run.dump)
+        if run.start_from:
+            refuse_learnt_audio(run.start_from, lambda: prepared_split(run.data))
         self.variants = read_variants(run, run.corpus.origin == "full")
         self.tuning_set = next(iter(self.detection_sets("tuning")), None)
         repeats = run.options.repeats or (run.table.repeats if run.table else 1)

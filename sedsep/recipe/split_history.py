@@ -1,15 +1,25 @@
 """Keeping a run from scoring a model on audio that it has learnt from."""
 
 import logging
-from pathlib import Path
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from sedsep.corpora.clip_set import ClipSet
+from sedsep.corpora.datadir import Use
 from sedsep.corpora.prepared import Corpus
-from sedsep.corpora.split_records import SPLIT_BY_SEDSEP, SplitRecords, prepared_split
+from sedsep.corpora.split_records import (
+    SPLIT_BY_SEDSEP,
+    SplitRecords,
+    prepared_split,
+    split_of_sets,
+)
 from sedsep.errors import UserError, listed
+from sedsep.recipe.cache import TrainedModel
 from sedsep.splits.record import RANKS, SplitHistory, SplitRecord
 
 if TYPE_CHECKING:
+    from sedsep.inference.pipeline import Pipeline
     from sedsep.recipe.run import Run
 
 logger = logging.getLogger(__name__)
@@ -19,14 +29,14 @@ def read_history(run: "Run", origin: str) -> SplitHistory:
     """What stage 1 has to respect if it splits the corpus itself."""
     if origin not in SPLIT_BY_SEDSEP:
         return SplitHistory()
-    start = run.start_from.path if run.start_from else None
+    start = run.start_from
     of_model = split_of_model(start) if start else SplitRecord()
     if start and not of_model:
         logger.warning(
             "%s has no record of the audio that it learnt from, and does not lie in its work "
             "directory. If it learnt from any of this audio, give the file in exp/models there, or "
             "put that audio in train with `splits`.",
-            start,
+            start.path,
         )
     return SplitHistory(_records(run, origin).read(), of_model)
 
@@ -36,34 +46,52 @@ def write_history(run: "Run", origin: str, history: SplitHistory) -> None:
         _records(run, origin).write(history.decided, history.earlier)
 
 
-def split_of_model(path: Path) -> SplitRecord:
+def split_of_model(model: TrainedModel) -> SplitRecord:
     """How a model's audio was split. If the file does not say, its work directory may."""
-    from sedsep.inference.pipeline import Pipeline  # torch is slow to import
-
-    description = Pipeline.load(path).description
-    for data in (each.with_name("data") for each in path.resolve().parents if each.name == "exp"):
-        if (corpus := Corpus.read(data)) and corpus.name == description.corpus:
+    if model.description.split_record:
+        return SplitRecord.decode(model.description.split_record, model.path)
+    exps = (folder for folder in model.path.resolve().parents if folder.name == "exp")
+    for data in (folder.with_name("data") for folder in exps):
+        if (corpus := Corpus.read(data)) and corpus.name == model.description.corpus:
             # Another corpus may have the same names, so they count only where the audio is gone.
             rows = prepared_split(data).used.rows
             return SplitRecord(rows.assign(name=rows["name"].where(rows["fingerprint"] == "", "")))
     return SplitRecord()
 
 
-def record_for_model(data: Path, start_from: Path | None) -> str:
-    """For `Description.split_record`. A fine-tuned model has also learnt what its start had."""
-    inherited = split_of_model(start_from) if start_from else SplitRecord()
-    return prepared_split(data).used.plus(inherited).encode()
+def split_of_training(train: Sequence[ClipSet], valid: Sequence[ClipSet]) -> SplitRecord:
+    """The split of the corpus around these sets, or their own if they are used another way."""
+    roles: list[tuple[ClipSet, Use]] = [(each, "train") for each in train]
+    roles += [(each, "validation") for each in valid]
+    data = train[0].folder.parent
+    if Corpus.read(data) and all(
+        each.folder.parent == data and use in each.data.info.uses for each, use in roles
+    ):
+        return prepared_split(data).used
+    return split_of_sets(
+        replace(each.data, info=each.data.info.model_copy(update={"uses": (use,)}))
+        for each, use in roles
+    )
 
 
-def refuse_learnt_audio(data: Path, start_from: Path | None) -> None:
-    """Stage 1 holds out nothing that the start model has learnt from, if it knows the model."""
-    if not (start_from and (of_model := split_of_model(start_from))):
+def attach_split(
+    pipeline: "Pipeline", record: SplitRecord, sources: Iterable[TrainedModel | None]
+) -> None:
+    """Adds `record` to a model, with all that the models it was built from have learnt."""
+    for model in filter(None, sources):
+        record = record.plus(split_of_model(model))
+    pipeline.description = pipeline.description.model_copy(update={"split_record": record.encode()})
+
+
+def refuse_learnt_audio(start: TrainedModel, read_split: Callable[[], SplitRecord]) -> None:
+    """Fails if the model to fine-tune has learnt from audio that is now held out."""
+    if not (of_model := split_of_model(start)):
         return
-    spans = prepared_split(data).used.rows
+    spans = read_split().used.rows
     is_learnt = of_model.splits_of(spans).map(RANKS).astype(float) < spans["split"].map(RANKS)
     if is_learnt.any():
         raise UserError(
-            f"{start_from}: has learnt from audio that {data} holds out, so its scores would be "
+            f"{start.path}: has learnt from audio that is held out here, so its scores would be "
             f"too high: {listed(spans['name'][is_learnt])}. Run from --stage 1 with the same "
             "--start-from, which leaves that audio out. If you wrote the sets yourself, move it "
             "to a training set."

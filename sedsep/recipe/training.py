@@ -17,6 +17,7 @@ from sedsep.jobs import REQUEUE_STATUS
 from sedsep.recipe.cache import MODEL
 from sedsep.recipe.experiment import Experiment
 from sedsep.recipe.provenance import DONE, RECORD
+from sedsep.recipe.split_history import attach_split, refuse_learnt_audio, split_of_training
 from sedsep.training import distributed
 from sedsep.training.devices import pick_device
 from sedsep.training.loop import Trainer, seed_torch
@@ -76,6 +77,8 @@ def _set_aside(folder: Path, reason: str) -> None:
 
 
 def _begin(experiment: Experiment, folder: Path, retrain: bool) -> None:
+    if start := experiment.start_from:
+        refuse_learnt_audio(start, lambda: split_of_training(experiment.train, experiment.valid))
     if retrain:
         retrain_if_finished(folder)
     has_begun = any((folder / name).exists() for name in (RECORD, MODEL, "checkpoint.safetensors"))
@@ -94,6 +97,8 @@ def _train(experiment: Experiment, folder: Path, build: Build, device: torch.dev
         trained = pipeline.detector or pipeline.separator
         assert trained is not None
         trained.load_state_dict(task.result().state_dict())
+        sources = experiment.start_from, experiment.first, experiment.separator
+        attach_split(pipeline, split_of_training(experiment.train, experiment.valid), sources)
         pipeline.save(folder / MODEL)
         write_json(folder / "history.json", trainer.state.history)
         write_text(folder / DONE, "")

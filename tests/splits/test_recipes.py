@@ -1,5 +1,6 @@
 """Splits as a recipe's user meets them: `new-recipe`, then stage 1."""
 
+import base64
 import shutil
 from collections import Counter
 from pathlib import Path
@@ -11,6 +12,7 @@ import soundfile
 from sedsep.cli.main import main
 from sedsep.corpora.datadir import DataSet
 from sedsep.corpora.prepared import Corpus, soundbank_table
+from sedsep.inference.pipeline import Pipeline
 from sedsep.soundscapes.soundbank import read_soundbank
 
 from ..own_data import record, write_events
@@ -248,3 +250,61 @@ def test_a_faulty_table_is_refused_at_once(text, cause, capsys):
     Path("splits.csv").write_text(text)
     assert main(["new-recipe", "recipe", *OWN, "--splits", "splits.csv"]) == 1
     assert cause in capsys.readouterr().err and not Path("recipe").exists()
+
+
+TRIAL = "training.min_steps=0 training.max_steps=1 training.validations=1 batch.strong=2"
+
+
+def train(recipe, output, *arguments, valid="validation"):
+    """Trains for one step by hand, and returns the exit status."""
+    words = ["--config", f"{recipe}/conf/detector/quick.yaml", "--detector-args", TRIAL]
+    words += ["--train", f"{recipe}/data/train", "--valid", f"{recipe}/data/{valid}"]
+    return main(["train-detector", *words, "--output", output, "--ngpu", "0", *arguments])
+
+
+@pytest.mark.parametrize("is_released", [False, True])
+def test_a_new_recipe_keeps_the_split_of_the_model_that_it_starts_from(is_released):
+    add(numbered(0, 14, "private_"))
+    first = new(*OWN)
+    assert train("recipe", "trained") == 0
+    model = Path("trained/model.safetensors")
+    pipeline = Pipeline.load(model)
+    assert len(pipeline.description.split_record) == 14 * 60
+    assert b"private" not in model.read_bytes() + base64.b64decode(
+        pipeline.description.split_record
+    )
+    if is_released:
+        forget_records()
+        pipeline.description = pipeline.description.model_copy(update={"split_record": ""})
+        pipeline.save(model := Path("recipe/exp/models/detector.safetensors"))
+    add(numbered(0, 7))
+    rows = [(f"{path.name}.flac", 0.1, 0.3, "dog") for path in Path("audio").iterdir()]
+    for name, *_ in rows:
+        convert(Path("audio", name.removesuffix(".flac")), Path("copies", name))
+    write_events(Path("labels.tsv"), rows)
+    second = new(*OWN, "--audio", "copies", "--start-from", str(model), recipe="second")
+    assert {name: second[f"{name}.flac"] for name in first} == first
+
+
+def test_what_a_start_model_or_its_own_start_has_learnt_is_not_scored(capsys):
+    add(numbered(0, 20))
+    first = new(*OWN)
+    assert train("recipe", "parent") == 0
+    Path("audio").rename("kept")
+    add(numbered(50, 53))
+    new(*OWN, recipe="unrelated")
+    assert train("unrelated", "child", "--start-from", "parent/model.safetensors") == 0
+
+    shutil.rmtree("audio")
+    Path("kept").rename("audio")
+    add(numbered(20, 40))
+    other, order = new(*OWN, recipe="other"), ["train", "validation", "test"]
+    learnt = {name for name in first if order.index(first[name]) < order.index(other[name])}
+    start = ["--start-from", "child/model.safetensors"]
+    assert learnt and train("other", "refused", *start) == 1
+    assert main(["mix", "--recipe-dir", "other"]) == 0
+    assert main(["train-detector", "--recipe-dir", "other", *start]) == 1
+    assert capsys.readouterr().err.count("has learnt from audio that is held out") == 2
+    clean = prepare(*start, recipe="other")
+    assert clean == {name: split for name, split in other.items() if name not in learnt}
+    assert train("other", "accepted", *start) == 0
