@@ -18,6 +18,7 @@ def result_sections(rows: Sequence[Row], headline_set: str | None) -> list[Secti
     sections = [
         _detection(groups),
         _differences(groups),
+        _background(groups),
         _separation(wording.by_set(separation)),
         Section("Further detection metrics", [], further, is_detail=True),
         _official(rows),
@@ -56,6 +57,20 @@ def _confirmation(rows: Sequence[Row]) -> list[str]:
     scope = "the tuned rows" if checked[0]["tuned_on"] else "the rows"
     seed = " (first seed)" if "runs" in checked[0] else ""
     return [f"Confirmed to within 1e-6 by {scorers}: {metrics} in {scope} of {name}{seed}."]
+
+
+def _background(groups: Sequence[Sequence[Row]]) -> Section:
+    note = (
+        "Detections of any class in the clips that have no true event. Those clips may hold other "
+        "sounds. Where there are only a few minutes of them, one detection changes the rate a "
+        "lot, and a rate of 0 says little."
+    )
+    tables = [
+        _scores(group, wording.BACKGROUND)
+        for group in groups
+        if wording.present(wording.BACKGROUND, group)
+    ]
+    return Section("False alarms on background", [note, INTERVALS], _folded(tables, but_first=True))
 
 
 def _separation(groups: Sequence[Sequence[Row]]) -> Section:

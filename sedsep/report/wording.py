@@ -23,8 +23,9 @@ FURTHER = {
     "tagging_f1": "Tagging F1",
     "tagging_map": "Tagging mAP",
 }
+BACKGROUND = {"background_false_alarms_per_hour": "False alarms an hour"}
 LABELS = {key: f"{name} (dB)" for key, name in DECIBELS.items()}
-LABELS |= SOURCE_COUNTS | DETECTION | FURTHER
+LABELS |= SOURCE_COUNTS | DETECTION | FURTHER | BACKGROUND
 EXTRA_TRAINING = " + extra training"
 OTHER_USES = {"tuning": "the tuning set itself", "validation": "also chose checkpoints"}
 
@@ -51,7 +52,7 @@ def present(keys: Iterable[str], rows: Sequence[Row]) -> list[str]:
 
 
 def number(key: str, value: float, sign: str = "") -> str:
-    return f"{value:{sign}z.{1 if key in DECIBELS else 3}f}"
+    return f"{value:{sign}z.{1 if key in DECIBELS | BACKGROUND else 3}f}"
 
 
 def score(row: Row, key: str) -> str:

@@ -5,11 +5,14 @@ import os
 import shutil
 import subprocess
 
+import pandas as pd
 import pytest
 
 import sedsep
 from sedsep.corpora.desed import CLASSES as DESED_CLASSES
 from sedsep.corpora.mini import CLASSES as MINI_CLASSES
+
+from ..robustness import check_robustness
 
 
 def run(*command):
@@ -68,6 +71,15 @@ def test_a_packed_model_scores_what_the_recipe_reported(mini, tmp_path, model, s
     # The recipe's features have been through 16-bit storage.
     for key in "collar_f1", "psds_2020":
         assert ours[key] == pytest.approx(reported[key], abs=0.02)
+
+
+def test_the_detector_ignores_loud_sounds_and_plain_noise(mini):
+    workdir, _ = mini
+    check_robustness(
+        workdir / "exp/models/detector.safetensors",
+        sorted(workdir.glob("data/local/mini_*/desed/audio/validation/validation/*.wav")),
+        pd.read_csv(workdir / "data/validation/events.tsv", sep="\t"),
+    )
 
 
 def test_the_packed_separator_gives_four_sources(mini):

@@ -57,6 +57,17 @@ def test_long_names_and_incomplete_sets_fit_100_columns():
     assert text.count("name") == 12
 
 
+def test_false_alarms_on_background_are_shown_for_the_sets_that_have_any():
+    def row(name, key):
+        runs = [MeanOfClips({"collar_f1": SCORES, key: [12.0] * 40})]
+        return Entry("detector", "mini", name, 40, 40, runs, details={"tuned_on": None}).row
+
+    busy, calm = row("busy", "psds1"), row("calm", "background_false_alarms_per_hour")
+    (table,) = result_sections([busy, calm], "busy")[1].tables
+    assert table.rows == [[Cell("detector"), Cell("12.0", "[12.0, 12.0]")]]
+    assert len(result_sections([busy], "busy")) == len(result_sections([calm], "calm")) - 1
+
+
 def test_a_disagreement_with_the_official_scorers_is_told():
     outcome = {"official": {"psds1": 0}, "versions": {"psds_eval": "0.5"}, "agrees": False}
     detection = result_sections(rows(0.1, confirmation=outcome), "eval")[0]
