@@ -103,6 +103,12 @@ def class_names(sets: Iterable[DataSet]) -> list[str]:
     return sorted({label for each in sets for label in _labels(each)["event_label"]})
 
 
+def trained_classes(sets: Sequence[DataSet]) -> list[str]:
+    """`class_names`, and the classes whose soft labels never reach the threshold."""
+    soft = (each.soft_events["event_label"] for each in sets if each.soft_events is not None)
+    return sorted(set(class_names(sets)).union(*soft))
+
+
 def summary(sets: Sequence[DataSet]) -> str:
     """Two tables: each set's size, and each class's events (or clips, if weak) in each set."""
     sizes = pd.DataFrame(

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from sedsep.audio.files import audio_info, fit_length, read_audio
-from sedsep.corpora.check import class_names
+from sedsep.corpora.check import trained_classes
 from sedsep.corpora.datadir import DataSet
 from sedsep.corpora.ownership import is_generated
 from sedsep.corpora.prepared import Corpus, Mixed, audio_paths, audio_signature, tables_digest
@@ -94,7 +94,7 @@ def open_sets(
     corpus = prepared or Corpus(
         name=folders[0].parent.name,
         origin="recordings",
-        classes=tuple(class_names(sets)),
+        classes=tuple(trained_classes(sets)),
         sample_rate=sample_rate or audio_info(audio_paths(sets[0])[0]).sample_rate,
         clip_seconds=max(float(each.clips["duration"].max()) for each in sets),
     )

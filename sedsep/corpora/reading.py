@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sedsep.corpora.check import check_prepared, check_splits, class_names
+from sedsep.corpora.check import check_prepared, check_splits, trained_classes
 from sedsep.corpora.datadir import DataSet
 from sedsep.corpora.findings import Findings
 from sedsep.corpora.local.cutting import cut_into_clips
@@ -34,10 +34,8 @@ def read_and_check(provider: CorpusProvider, frame_seconds: float, findings: Fin
     if not contents.sets and contents.sounds is None and not findings.fatal:
         _check_tasks_have_sets(provider, whole, findings)
 
-    soft = (each.soft_events for each in whole if each.soft_events is not None)
-    named = {*class_names(whole), *(label for events in soft for label in events["event_label"])}
-    classes = [*contents.classes, *sorted(named.difference(contents.classes))]
-    return replace(contents, classes=classes, hand_written=cut)
+    added = [name for name in trained_classes(whole) if name not in contents.classes]
+    return replace(contents, classes=[*contents.classes, *added], hand_written=cut)
 
 
 def _read_hand_written(

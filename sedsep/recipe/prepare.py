@@ -105,13 +105,15 @@ def _remove_earlier_sets(contents: Contents, data: Path) -> None:
 
 
 def _report(contents: Contents, findings: Findings, data: Path) -> None:
-    tables = [summary(contents.all_sets)]
     if contents.sounds is not None:
-        tables.insert(0, check_soundbank(contents.sounds, findings))
-    logger.info("%s", "\n".join(filter(None, [*tables, *findings.lines()])))
-    # A published corpus lists clips that may be missing, so say how many were found.
+        logger.info("%s", check_soundbank(contents.sounds, findings))
     if any(each.left_out is not None for each in contents.sets):
-        report_sets(contents.sets, data)
+        # A published corpus lists clips that may be missing, so say how many were found.
+        report_sets(contents.all_sets, data)
+    elif contents.all_sets:
+        logger.info("%s", summary(contents.all_sets))
+    for line in findings.lines():
+        logger.info("%s", line)
 
 
 def report_sets(sets: list[DataSet], data: Path) -> None:

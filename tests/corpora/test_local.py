@@ -169,6 +169,15 @@ def test_a_hand_written_corpus_is_used_and_left_as_it_is(recipe, tmp_path, capsy
     assert files(recipe / "data") == before
 
 
+def test_a_set_that_is_edited_after_stage_1_has_to_be_checked_again(recipe, tmp_path, capsys):
+    write_corpus(recipe / "data", tmp_path / "audio")
+    stage_2 = ["run", "--recipe-dir", str(recipe), "--stage=2", "--stop-stage=2"]
+    assert prepare(recipe) == main(stage_2) == 0
+    shutil.copy(recipe / "data/train/clips.tsv", recipe / "data/test")
+    assert main(stage_2) == 1
+    assert "test has changed since stage 1" in capsys.readouterr().err
+
+
 def test_the_script_is_run_and_its_sets_are_checked(recipe, tmp_path, caplog):
     write_corpus(recipe / "official", tmp_path / "audio")
     (recipe / "local").mkdir()

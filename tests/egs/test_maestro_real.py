@@ -2,14 +2,17 @@
 
 import json
 import shutil
+import subprocess
 
 import numpy as np
 import pytest
 import soundfile
 
+import sedsep
 from sedsep.cli.main import main
 from sedsep.corpora.datadir import DataSet
 from sedsep.corpora.prepared import Corpus
+from sedsep.detection.clips import Clips
 
 from .conftest import Recipe
 
@@ -19,6 +22,7 @@ FOLD = {
     "test": ["cafe_restaurant/cafe_restaurant_04"],
 }
 SECONDS, RATE = 24.5, 44100
+TINY = "training.max_steps=2 training.validations=1 batch.strong=2 features.hop=1024"
 CLASSES = ("door opens/closes", "people talking")
 
 
@@ -51,10 +55,24 @@ def corpus(tmp_path, monkeypatch):
     return root
 
 
-def test_an_official_fold_is_prepared_trained_on_and_scored(corpus, repository, tmp_path):
+@pytest.fixture
+def targets(monkeypatch):
+    """Collects the values that training takes as its targets."""
+    seen, original = set(), Clips.targets
+
+    def watched(self, detector):
+        values = original(self, detector)
+        seen.update(np.unique(values).astype(float).round(3))
+        return values
+
+    monkeypatch.setattr(Clips, "targets", watched)
+    return seen
+
+
+def test_an_official_fold_is_prepared_trained_on_and_scored(corpus, repository, tmp_path, targets):
     recipe = Recipe(repository / "egs/maestro_real", tmp_path / "work")
-    few = "training.max_steps=2 training.validations=1 batch.strong=2"
-    recipe.run("--nj", "1", "--detector-args", few)
+    recipe.run("--detector-args", TINY)
+    assert targets >= {0.1, 0.3, 0.9}
 
     assert Corpus.read(recipe.workdir / "data").classes == CLASSES
     train, test = (DataSet.load(recipe.workdir / "data" / name) for name in ("train", "test"))
@@ -67,6 +85,15 @@ def test_an_official_fold_is_prepared_trained_on_and_scored(corpus, repository, 
     ]
     assert "maestro_real" in json.dumps(recipe.results)
     assert list(recipe.models) == ["detector.safetensors"]
+
+
+def test_the_scripts_sets_train_a_detector_by_themselves(corpus, repository, tmp_path, command):
+    recipe, data = repository / "egs/maestro_real", tmp_path / "sets"
+    subprocess.run(["local/data.sh", data], cwd=recipe, check=True)
+    options = ["--config", recipe / "conf/detector/quick.yaml", "--detector-args", TINY]
+    sets = ["--train", data / "train", "--valid", data / "validation", "--sample-rate", 16000]
+    command("train-detector", *options, *sets, "--output", tmp_path / "out")
+    assert tuple(sedsep.load(tmp_path / "out/model.safetensors").classes) == CLASSES
 
 
 def test_a_missing_part_of_the_corpus_is_named(corpus, repository, tmp_path, capfd):

@@ -35,7 +35,7 @@ class Provider(CorpusProvider):
         return Contents(self.recipe_dir.resolve().name, ())
 
     def inputs(self) -> list[Path]:
-        return [self.recipe_dir / SCRIPT]
+        return [self.recipe_dir / SCRIPT, *hand_written_folders(self.workdir / "data")]
 
 
 def run_script(recipe_dir: Path, data: Path) -> None:
