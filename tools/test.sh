@@ -5,4 +5,6 @@ cd -- "$(dirname -- "$0")/.."
 
 tools/install.sh test pretrained
 PATH=$PWD/tools/venv/bin:$PATH
-exec python -m pytest "$@"
+# Tests start many processes, each of which would otherwise compile sedsep again.
+unset PYTHONDONTWRITEBYTECODE
+exec python -m pytest --numprocesses logical --maxprocesses 4 --dist loadgroup "$@"

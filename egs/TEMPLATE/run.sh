@@ -4,8 +4,8 @@
 set -euo pipefail
 
 recipe_dir=$(CDPATH='' cd -- "$(dirname -- "$0")" && pwd)
-# shellcheck source=utils/start_recipe.sh
-. "$recipe_dir/utils/start_recipe.sh"
+# shellcheck source=utils/stages.sh
+. "$recipe_dir/utils/stages.sh"
 
 stage 0 obtain           # generate the mini corpus, or download the official one
 stage 1 prepare          # read and check it into data/<set>/; runs local/data.sh if there is one
