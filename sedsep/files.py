@@ -79,7 +79,10 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
+    try:
+        return json.loads(path.read_bytes())
+    except RecursionError:
+        raise UserError(f"{path}: damaged: it is nested too deeply to be read as JSON.") from None
 
 
 def digest(value: Any) -> str:

@@ -12,6 +12,7 @@ import numpy as np
 import soundfile
 
 from sedsep.audio.flac_header import repair_flac
+from sedsep.audio.mp3_header import length_is_a_guess
 from sedsep.audio.repair import CutShort, Repair, RepairedFile
 from sedsep.audio.wav_header import BYTE_ORDERS, repair_wav
 from sedsep.errors import UserError
@@ -92,6 +93,12 @@ def _open_decoder(path: Path | str, descriptor: int, stack: ExitStack) -> Decode
             f"{path}: not readable as audio: {error.error_string} "
             "Convert it to WAV or FLAC, or copy it again."
         ) from None
+    if decoder.format == "MP3":
+        frames = decoder.samples / (1152 if decoder.sample_rate >= 32000 else 576)
+        if length_is_a_guess(descriptor, _id3_size(descriptor), status.st_size, frames):
+            from sedsep.audio.ffmpeg import open_with_ffmpeg
+
+            return open_with_ffmpeg(path, stack, "mp3") or decoder
     if repair:
         decoder.warnings.append(
             f"{path}: its header gives a wrong length, or none. "
@@ -101,14 +108,18 @@ def _open_decoder(path: Path | str, descriptor: int, stack: ExitStack) -> Decode
 
 
 def _find_repair(descriptor: int, file_size: int) -> Repair | None:
-    head, start = os.pread(descriptor, 10, 0), 0
-    if head[:4] in BYTE_ORDERS:
-        return repair_wav(descriptor, file_size, head[:4])
-    if head.startswith(b"ID3"):
-        # The tag's size is in four bytes of seven bits each.
-        start = 10 + sum(byte << 7 * place for place, byte in enumerate(head[:5:-1]))
-        head = os.pread(descriptor, 4, start)
-    return repair_flac(descriptor, file_size, start) if head.startswith(b"fLaC") else None
+    if (magic := os.pread(descriptor, 4, 0)) in BYTE_ORDERS:
+        return repair_wav(descriptor, file_size, magic)
+    start = _id3_size(descriptor)
+    is_flac = os.pread(descriptor, 4, start) == b"fLaC"
+    return repair_flac(descriptor, file_size, start) if is_flac else None
+
+
+def _id3_size(descriptor: int) -> int:
+    """The bytes of the tag at a file's start, if any. It gives them in four times seven bits."""
+    if not (head := os.pread(descriptor, 10, 0)).startswith(b"ID3"):
+        return 0
+    return 10 + sum(byte << 7 * place for place, byte in enumerate(head[:5:-1]))
 
 
 class _Sequential(soundfile.SoundFile):
@@ -125,16 +136,16 @@ class _Libsndfile:
         self._path, self._open_file, self._descriptor = path, open_file, descriptor
         self._file = file = open_file()
         self._position = 0
-        self._format = file.format
+        self.format = file.format
         self.sample_rate, self.samples, self.channels = file.samplerate, file.frames, file.channels
         self.warnings: list[str] = []
         if self.samples == _UNKNOWN_LENGTH:
             raise CutShort("it states no length, and its end is damaged")
-        if self._format == "OGG" and _OGG_WITHOUT_END in file.extra_info:
+        if self.format == "OGG" and _OGG_WITHOUT_END in file.extra_info:
             self.warnings.append(
                 f"{path}: has no end mark, so may be cut short. Using what there is."
             )
-        sizes = self._format == "W64" and _W64_SIZES.search(file.extra_info)
+        sizes = self.format == "W64" and _W64_SIZES.search(file.extra_info)
         if sizes and int(sizes[2]) + 64 < int(sizes[1]) < 2**62:
             raise CutShort(f"it holds {sizes[2]} of the {sizes[1]} bytes in its header")
 
@@ -156,7 +167,7 @@ class _Libsndfile:
 
     def _seek(self, sample: int) -> None:
         # In a compressed file, libsndfile's seeks are exact only before it has decoded anything.
-        if sample < self._position or (self._position and self._format == "OGG"):
+        if sample < self._position or (self._position and self.format == "OGG"):
             self._file.close()
             self._file, self._position = self._open_file(), 0
         if not sample or not soundfile.SoundFile.seekable(self._file):
@@ -166,7 +177,7 @@ class _Libsndfile:
             return
         # Start a second early: an MP3 frame borrows bits from earlier ones, and libsndfile lands
         # milliseconds off when it seeks into the last page of an Ogg file.
-        lead = min(sample, self.sample_rate) if self._format in ("MP3", "OGG") else 0
+        lead = min(sample, self.sample_rate) if self.format in ("MP3", "OGG") else 0
         self._position = self._file.seek(sample - lead)
         if lead:
             self._read(lead)
@@ -183,9 +194,9 @@ class _Libsndfile:
     def _check_end(self) -> None:
         found, stated = self._position / self.sample_rate, self.samples / self.sample_rate
         shortfall = f"{self._path}: ends after {found:.2f} s of the {stated:.2f} s in its header."
-        if not found or (found < stated and self._format != "MP3"):
+        if not found or (found < stated and self.format != "MP3"):
             raise UserError(f"{shortfall} Was it cut short? Copy it again, or leave it out.")
-        if self._format != "MP3" or self._descriptor is None:
+        if self.format != "MP3" or self._descriptor is None:
             return
         size = os.fstat(self._descriptor).st_size
         position = os.lseek(self._descriptor, 0, os.SEEK_CUR)
@@ -194,5 +205,5 @@ class _Libsndfile:
         elif size - position > _MAX_UNREAD_SHARE * size + _MAX_UNREAD_BYTES:
             self.warnings.append(
                 f"{self._path}: only {position / size:.0%} of it was decoded, which is {found:.2f} "
-                "s. If it is longer, its header lacks the length: convert it to WAV or FLAC."
+                "s. If it is longer, its header is wrong: convert it to WAV or FLAC."
             )

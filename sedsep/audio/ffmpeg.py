@@ -11,40 +11,43 @@ import numpy as np
 from sedsep.errors import UserError
 
 # Not all of FFmpeg's formats: a playlist would make it open other files and network addresses.
-OPTIONS = {
-    "format_whitelist": "mov,aac,asf,amr,wv,ape,ac3,eac3,matroska,ogg,caf",
-    "protocol_whitelist": "file",
-}
+FORMATS = "mov,aac,asf,amr,wv,ape,ac3,eac3,matroska,ogg,caf"
 MAX_PADDING_SECONDS = 0.2
 """How much shorter than stated a stream may be, since encoders count their own delay."""
 
 _counted_lengths: dict[tuple[str, int, int], int] = {}
 
 
-def open_with_ffmpeg(path: Path | str, stack: ExitStack) -> "FFmpegDecoder | None":
+def open_with_ffmpeg(
+    path: Path | str, stack: ExitStack, formats: str = FORMATS
+) -> "FFmpegDecoder | None":
     """None if FFmpeg finds no audio in the file. `stack` closes it."""
     try:
-        container = stack.enter_context(_open(path))
+        container = stack.enter_context(_open(path, formats))
     except (av.FFmpegError, UnicodeError):
         return None
     streams = container.streams.audio
     if not (streams and (codec := streams[0].cctx) and codec.rate and codec.channels):
         return None
-    decoder = FFmpegDecoder(path, streams[0], "mp4" in container.format.name)
+    decoder = FFmpegDecoder(path, formats, streams[0], "mp4" in container.format.name)
     stack.callback(decoder.close)
     return decoder
 
 
-def _open(path: Path | str) -> av.container.InputContainer:
+def _open(path: Path | str, formats: str) -> av.container.InputContainer:
     name = f"file:{Path(path).absolute()}"
-    return av.open(name, "r", container_options=OPTIONS)
+    options = {"format_whitelist": formats, "protocol_whitelist": "file"}
+    return av.open(name, "r", container_options=options)
 
 
 class FFmpegDecoder:
     """The first audio stream of a file."""
 
-    def __init__(self, path: Path | str, stream: av.AudioStream, is_mp4: bool) -> None:
+    def __init__(
+        self, path: Path | str, formats: str, stream: av.AudioStream, is_mp4: bool
+    ) -> None:
         self._path, self.sample_rate, self.channels = path, stream.cctx.rate, stream.cctx.channels
+        self._formats = formats
         self.warnings: list[str] = []
         self._frames = self._decode(0)
         self._start, self._held = 0, np.empty((0, self.channels), np.float32)
@@ -85,7 +88,7 @@ class FFmpegDecoder:
     def _decode(self, start: int) -> Generator[tuple[int, np.ndarray], None, None]:
         """Each frame's first sample and its `[sample, channel]`, from `start` or just before."""
         try:
-            with _open(self._path) as container:
+            with _open(self._path, self._formats) as container:
                 stream = container.streams.audio[0]
                 to_float = av.AudioResampler("flt", stream.cctx.layout, self.sample_rate)
                 origin, position = 0.0, 0

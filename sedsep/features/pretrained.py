@@ -8,12 +8,14 @@ from typing import Any, Literal, get_args
 import numpy as np
 import torch
 import torch.nn.functional as F
+from pydantic import model_validator
 from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from sedsep.audio.files import resample
 from sedsep.config import Config
 from sedsep.errors import UserError
+from sedsep.limits import MAX_CLIP_SECONDS, MAX_MEL_BANDS, MAX_RECIPE_RATE, MAX_WINDOW_SAMPLES
 from sedsep.training.devices import mixed_precision
 from sedsep.training.tensor_file import read_tensors, write_tensors
 
@@ -27,6 +29,12 @@ UNUSED = ("decoder.", "masked_spec_embed")
 AST_HOP = 160
 SHORTEST_INPUT = 800
 WAV2VEC2_WINDOW_SECONDS = 30
+EXTRACTOR_LIMITS = {
+    "sampling_rate": MAX_RECIPE_RATE,
+    "chunk_length": MAX_CLIP_SECONDS,
+    **dict.fromkeys(["n_fft", "hop_length", "max_length"], MAX_WINDOW_SAMPLES),
+    **dict.fromkeys(["feature_size", "num_mel_bins"], MAX_MEL_BANDS),
+}
 
 
 class PretrainedConfig(Config):
@@ -40,6 +48,13 @@ class Architecture(Config):
     kind: Kind
     network: dict[str, Any]
     extractor: dict[str, Any]
+
+    @model_validator(mode="after")
+    def _extractor_is_within_limits(self) -> "Architecture":
+        for key, limit in EXTRACTOR_LIMITS.items():
+            if isinstance(value := self.extractor.get(key), int | float) and not 0 < value <= limit:
+                raise ValueError(f"extractor.{key} must be positive, and at most {limit}")
+        return self
 
 
 class _Unfit(ValueError):

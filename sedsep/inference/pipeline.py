@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from sedsep.config import Config, validate
@@ -18,13 +18,22 @@ from sedsep.fusion.names import Integration
 from sedsep.fusion.pooling import LateFusion
 from sedsep.fusion.rules import build_detector, one_by_one, rules_of
 from sedsep.labels.cells import clean_label
+from sedsep.limits import (
+    MAX_CLIP_SAMPLES,
+    MAX_CLIP_SECONDS,
+    MAX_RECIPE_RATE,
+    MAX_SPECTROGRAM_VALUES,
+)
 from sedsep.scoring.postprocessing import PostProcessing
 from sedsep.separation.config import SeparatorConfig
 from sedsep.separation.separator import Separator
 from sedsep.training.devices import mixed_precision
+from sedsep.training.network_size import NetworkTooLarge, limited_size
 from sedsep.training.tensor_file import read_tensors, write_tensors
 
 FORMAT_VERSION = 3
+SPARE_PARAMETERS = 30_000_000
+"""How many more parameters than four times a file's own may be built while loading it."""
 OVERLAP = 0.2
 """The share of a clip that the next clip of a long recording repeats."""
 
@@ -34,8 +43,8 @@ class Description(Config):
 
     corpus: str
     classes: tuple[str, ...]
-    sample_rate: PositiveInt
-    clip_seconds: PositiveFloat
+    sample_rate: int = Field(gt=0, le=MAX_RECIPE_RATE)
+    clip_seconds: float = Field(gt=0, le=MAX_CLIP_SECONDS)
     separator: SeparatorConfig | None = None
     detector: DetectorConfig | None = None
     pretrained: Architecture | None = None
@@ -55,6 +64,24 @@ class Description(Config):
                 raise ValueError(
                     f"a clip has {self.clip_samples} samples, and the detector needs {least} for "
                     "a frame. Raise clip_seconds, or lower features.window and features.hop"
+                )
+        return self
+
+    @model_validator(mode="after")
+    def _clip_is_within_limits(self) -> "Description":
+        if not 1 <= (samples := self.clip_samples) <= MAX_CLIP_SAMPLES:
+            raise ValueError(
+                f"a clip has {samples:,} samples, and the limits are 1 to {MAX_CLIP_SAMPLES:,}. "
+                "Change clip_seconds or sample_rate"
+            )
+        for stft in (
+            self.detector and self.detector.features,
+            self.separator and self.separator.stft,
+        ):
+            if stft and samples * stft.window // stft.hop > MAX_SPECTROGRAM_VALUES:
+                raise ValueError(
+                    f"a clip's windows hold over {MAX_SPECTROGRAM_VALUES:,} samples in all, which "
+                    "is the limit. Raise `hop`, or lower `window` or clip_seconds"
                 )
         return self
 
@@ -126,12 +153,15 @@ class Pipeline(nn.Module):
         weights, description = read_tensors(path, FORMAT_VERSION)
         if "step" in description:
             raise UserError(f"{path}: a checkpoint. Use the model.safetensors beside it.")
-        # Weights about to be replaced should not use up the caller's random numbers.
-        with torch.random.fork_rng(devices=[]):
-            pipeline = cls(validate(Description, description, str(path)))
+        described = validate(Description, description, str(path))
+        # Building an encoder can make layers that it then drops, such as Whisper's decoder.
+        budget = 4 * sum(each.numel() for each in weights.values()) + SPARE_PARAMETERS
         try:
+            # Weights about to be replaced should not use up the caller's random numbers.
+            with torch.random.fork_rng(devices=[]), limited_size(budget):
+                pipeline = cls(described)
             pipeline.load_state_dict(weights)
-        except RuntimeError:
+        except (RuntimeError, NetworkTooLarge):
             raise UserError(
                 f"{path}: damaged: its weights do not fit its description. If its network is your "
                 "own, use the version of that code with which it was trained."

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import soundfile
 
+from sedsep.audio.files import audio_info, read_audio
 from sedsep.audio.recording import AudioFile, Waveform
 from sedsep.errors import UserError
 
@@ -39,12 +40,29 @@ def test_formats_without_a_sure_length_warn(tmp_path, caplog, name):
     assert name in caplog.text and "Using what there is" in caplog.text
 
 
-def test_an_mp3_whose_length_is_underestimated_warns(tmp_path, caplog):
+def test_an_mp3_whose_length_is_underestimated_is_read_whole(tmp_path, caplog):
     loud_then_silent = np.concatenate([NOISE, np.zeros((800000, 2))])
     soundfile.write(path := tmp_path / "a.mp3", loud_then_silent, 44100)
     data = path.read_bytes()
     path.write_bytes(data[data.index(data[:2], 200) :])  # Less the frame that holds its length.
-    assert len(streamed(AudioFile.open(path))) < len(loud_then_silent) / 2
+    whole = streamed(AudioFile.open(path))
+    assert len(whole) == audio_info(path).samples == pytest.approx(len(loud_then_silent), abs=2304)
+    assert not caplog.text
+    np.testing.assert_allclose(read_audio(path, 44100, 1.5, 1), whole[66150:110250], atol=1e-4)
+
+
+def test_an_untagged_mp3_of_constant_rate_is_read_as_libsndfile_reads_it(tmp_path):
+    path = tmp_path / "a.mp3"
+    soundfile.write(path, NOISE, 44100, bitrate_mode="CONSTANT", compression_level=0.5)
+    path.write_bytes(path.read_bytes().replace(b"Info", bytes(4), 1))
+    expected = soundfile.read(path, dtype="float32")[0].mean(1)
+    np.testing.assert_allclose(streamed(AudioFile.open(path)), expected, atol=1e-7)
+
+
+def test_joined_mp3_files_warn_of_what_was_not_decoded(tmp_path, caplog):
+    soundfile.write(path := tmp_path / "a.mp3", NOISE, 16000)
+    path.write_bytes(3 * path.read_bytes())
+    assert len(streamed(AudioFile.open(path))) == len(NOISE)
     assert "of it was decoded" in caplog.text
 
 

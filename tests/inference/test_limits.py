@@ -66,6 +66,30 @@ def description_of(model):
     return json.loads(header["__metadata__"]["sedsep"])
 
 
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("clip_seconds", 1e6, "clip_seconds: .* 600"),
+        ("sample_rate", 10**9, "sample_rate: .* 768000"),
+        ("detector.head.hidden", 200_000, "weights do not fit"),
+        ("detector.head.hidden", 4000, "weights do not fit"),
+        ("detector.encoder.channels", [10**12], "weights do not fit"),
+        ("detector.features.window", 10**9, "window: .* 32768"),
+        ("separator.network.blocks", 60, "blocks: .* 16"),
+        ("separator.stft", {"window": 2**15, "hop": 1}, "Raise `hop`"),
+    ],
+)
+def test_a_model_file_with_an_absurd_size(make_model, key, value, message):
+    model = make_model(key.split(".")[0] if "." in key else "detector")
+    part = description = description_of(model)
+    *parents, last = key.split(".")
+    for parent in parents:
+        part = part[parent]
+    part[last] = value
+    with pytest.raises(UserError, match=f"{model.name}: .*{message}"):
+        sedsep.load(with_description(model, json.dumps(description)))
+
+
 @pytest.mark.parametrize("depth", [40, 100_000])
 def test_a_deeply_nested_description(detector, depth):
     with_description(detector, '{"format_version": 2, "a": ' + "[" * depth + "]" * depth + "}")
