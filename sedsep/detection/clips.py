@@ -69,7 +69,7 @@ def by_kind(sets: Sequence[FeatureSet], device: torch.device) -> dict[str, Clips
 
 
 def scene_targets(scenes: Sequence[Scene], samples: int, detector: Detector) -> np.ndarray:
-    """Boolean `[clip, frame, class]` for scenes of `samples` samples."""
+    """`[clip, frame, class]` for scenes of `samples` samples."""
     events = [(clip, event) for clip, scene in enumerate(scenes) for event in scene.events]
     return activity(
         [clip for clip, _ in events],
@@ -78,6 +78,7 @@ def scene_targets(scenes: Sequence[Scene], samples: int, detector: Detector) -> 
         (len(scenes), detector.config.frames(samples), len(detector.classes)),
         detector.frame_seconds,
         detector.config.round_offsets_up,
+        partial=detector.config.partial_frames,
     )
 
 
@@ -87,7 +88,9 @@ def _targets(clips: FeatureSet, detector: Detector) -> np.ndarray:
         frames = clips.mixtures.shape[2] // config.encoder.time_pooling
         seconds, round_up = detector.frame_seconds, config.round_offsets_up
         events = clips.events if clips.soft_events is None else clips.soft_events
-        return encode(events, filenames, detector.classes, frames, seconds, round_up)
+        return encode(
+            events, filenames, detector.classes, frames, seconds, round_up, config.partial_frames
+        )
     present = np.zeros((len(filenames), len(detector.classes)), bool)
     if clips.tags is not None:
         rows = pd.Index(filenames).get_indexer(clips.tags["filename"])

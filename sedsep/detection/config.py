@@ -74,6 +74,9 @@ class DetectorConfig(Config):
     initialisation: Literal["default", "dcase2020"] = "default"
     round_offsets_up: bool = True
     """Whether the frame in which an event ends is labelled as active."""
+    partial_frames: bool = False
+    """Whether a frame's target is instead the share of it that an event covers. The scores then
+    tell where in a frame an event starts and ends."""
     batch: BatchConfig
     fresh: Switch[FreshConfig] = None
     """Dynamic mixing: new strongly labelled clips for every step, if the corpus is a soundbank."""

@@ -1,5 +1,6 @@
 """Converting between events and frame-level activity."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -18,10 +19,12 @@ def encode(
     frames: int,
     frame_seconds: float,
     round_offset_up: bool,
+    partial: bool = False,
 ) -> np.ndarray:
     """Activity `[clip, frame, class]`. Events of clips that are not in `filenames` are left out.
 
-    It is Boolean unless the events have a `confidence`, which is then each frame's value.
+    It is Boolean unless the events have a `confidence`, which is then each frame's value. With
+    `partial`, that is multiplied by the share of the frame that the events cover.
     """
     events = events[events["filename"].isin(filenames)].dropna(subset="event_label")
     clips = pd.Index(filenames).get_indexer(events["filename"])
@@ -37,7 +40,7 @@ def encode(
         (len(filenames), frames, len(classes)),
     )
     values = events["confidence"].to_numpy(np.float32) if "confidence" in events else None
-    return activity(clips, labels, seconds, shape, frame_seconds, round_offset_up, values)
+    return activity(clips, labels, seconds, shape, frame_seconds, round_offset_up, values, partial)
 
 
 def activity(
@@ -48,20 +51,35 @@ def activity(
     frame_seconds: float,
     round_offset_up: bool,
     values: np.ndarray | None = None,
+    partial: bool = False,
 ) -> np.ndarray:
     """Like `encode`, with clips and labels as indices. `seconds` is `[event, 2]`."""
     positions = seconds / frame_seconds
     # 0.3 / 0.1 falls just short of 3, so a time this close to a boundary is taken to be on it.
     is_on_boundary = np.abs(positions - positions.round()) * frame_seconds < 10.0**-DECIMALS
     onsets, offsets = np.where(is_on_boundary, positions.round(), positions).clip(0, shape[1]).T
-    stops = (np.ceil(offsets) if round_offset_up else offsets).astype(int)
     values = np.ones(len(seconds), bool) if values is None else values
+    if partial:
+        return _coverage(zip(clips, labels, onsets, offsets, values, strict=True), shape)
+    stops = (np.ceil(offsets) if round_offset_up else offsets).astype(int)
     active = np.zeros(shape, values.dtype)
     spans = map(slice, onsets.astype(int), stops)
     for clip, span, label, value in zip(clips, spans, labels, values, strict=True):
         # Where events of one class share a frame, the highest value counts.
         active[clip, span, label] = np.maximum(active[clip, span, label], value)
     return active
+
+
+def _coverage(events: Iterable[tuple], shape: tuple[int, int, int]) -> np.ndarray:
+    """Each event is its clip, its label, its onset and offset in frames, and its value."""
+    covered = np.zeros(shape, np.float16)
+    for clip, label, onset, offset, value in events:
+        edges = np.arange(math.floor(onset), math.ceil(offset) + 1)
+        frames = covered[clip, edges[0] : edges[-1], label]
+        # Events that touch share a frame between them, and those that overlap count once.
+        shares = value * np.diff(edges.clip(onset, offset))
+        frames[:] = np.maximum(frames, np.minimum(frames + shares, value))
+    return covered
 
 
 def decode(
