@@ -19,7 +19,7 @@ SEARCH_PATH = os.pathsep.join([os.environ["PATH"], "/usr/sbin"])
 def slurm():
     """The environment in which sbatch and the rest reach the cluster.
 
-    It claims 64 cores, 1 TB and two GPUs, whatever the machine has. Jobs in the partition
+    It claims 64 cores, 16 GB and two GPUs, whatever the machine has. Jobs in the partition
     `urgent` pre-empt those in the default one, `batch`.
     """
     if not all(shutil.which(name, path=SEARCH_PATH) for name in (*DAEMONS, "sbatch")):
@@ -33,6 +33,8 @@ def slurm():
         for gpu in ("gpu0", "gpu1"):
             (home / gpu).touch()
         (home / "gres.conf").write_text(f"Name=gpu Type=fake File={home}/gpu[0-1]\n")
+        if _release() >= (24, 5):  # Earlier releases do not know this value, nor need it.
+            (home / "cgroup.conf").write_text("CgroupPlugin=disabled\n")
         env = {name: value for name, value in os.environ.items() if not name.startswith("SLURM")}
         env["SLURM_CONF"] = str(home / "slurm.conf")
 
@@ -67,6 +69,11 @@ def slurm():
         wait_for(lambda: not ask("squeue", "--noheader"))
 
 
+def _release():
+    version = subprocess.check_output([shutil.which("slurmd", path=SEARCH_PATH), "-V"], text=True)
+    return tuple(map(int, version.split()[1].split(".")[:2]))
+
+
 def _configuration(home):
     with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
         controller_port, node_port = a.getsockname()[1], b.getsockname()[1]
@@ -95,7 +102,7 @@ def _configuration(home):
         "PreemptMode": "CANCEL",
         "SlurmdParameters": "config_overrides",
         "GresTypes": "gpu",
-        "NodeName": "node1 NodeAddr=127.0.0.1 CPUs=64 RealMemory=1000000 Gres=gpu:fake:2",
+        "NodeName": "node1 NodeAddr=127.0.0.1 CPUs=64 RealMemory=16000 Gres=gpu:fake:2",
     }
     lines = [f"{key}={value}" for key, value in settings.items()]
     lines.append("PartitionName=batch Nodes=node1 Default=YES PriorityTier=1")

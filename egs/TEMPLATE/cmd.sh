@@ -13,10 +13,11 @@ case $cmd_backend in
     decode_cmd="run.py" # separation and decoding
     ;;
   slurm)
-    # Account, partitions and time limit are in conf/slurm.yaml.
-    train_cmd="slurm.py --config conf/slurm.yaml --mem 4G"
-    cuda_cmd="slurm.py --config conf/slurm.yaml --mem 32G"
-    decode_cmd="slurm.py --config conf/slurm.yaml --mem 8G"
+    # Account, partitions and time limit are in conf/slurm.yaml. The stages ask for the memory
+    # that they need; to choose it yourself, add an option such as --mem 20G.
+    train_cmd="slurm.py --config conf/slurm.yaml"
+    cuda_cmd="slurm.py --config conf/slurm.yaml"
+    decode_cmd="slurm.py --config conf/slurm.yaml"
     ;;
   *)
     echo "cmd.sh: cmd_backend is '$cmd_backend'; it must be local or slurm." >&2

@@ -84,11 +84,20 @@ def _prepare_process(name: str, hardware: Hardware, is_job: bool) -> None:
     if name in WITHOUT_TORCH:
         return
     with quick_imports():
-        from sedsep.training.devices import describe_device, keep_freed_memory, pick_device
+        from sedsep.training.devices import (
+            count_gpus,
+            describe_device,
+            keep_freed_memory,
+            pick_device,
+        )
+        from sedsep.training.distributed import is_worker
 
     keep_freed_memory()
     if is_job and COMMANDS[name].launcher in WITH_A_NETWORK:
         # This is where a job fails if the GPU that it was given cannot be used.
+        if hardware.ngpu and hardware.ngpu * hardware.num_nodes > 1 and not is_worker():
+            count_gpus(hardware.ngpu)  # This process starts torchrun, and must occupy no GPU.
+            return
         device = pick_device(hardware.ngpu)
         if COMMANDS[name].launcher == "decode_cmd":
             logger.info("Computing on %s", describe_device(device))

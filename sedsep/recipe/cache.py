@@ -58,6 +58,8 @@ class Step:
     provenance: Callable[[], Provenance] = lambda: Provenance({})
     sets: Sequence["ClipSet"] = ()
     """The sets that its command reads, as they were when it was planned."""
+    description: "Description | None" = None
+    """Of the model, if it trains one."""
 
     @property
     def folder(self) -> Path:

@@ -127,6 +127,7 @@ class Experiment:
         needs = stores + [each.step for each in (self.separator, self.first) if each and each.step]
         arguments = self._arguments()
         step = Step(stage, command, arguments, exp, name, digested, needs, lambda: self.provenance)
+        step.description = self.description
         return TrainedModel(step.folder / MODEL, digested, self.description, step)
 
     def _arguments(self) -> dict[str, Any]:

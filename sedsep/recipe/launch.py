@@ -19,6 +19,7 @@ from sedsep.jobs.submit import is_local, submit
 from sedsep.recipe import COMMANDS, Launcher
 from sedsep.recipe.cache import Step, claimed
 from sedsep.recipe.commands import SEDSEP, command_line, function_of
+from sedsep.recipe.memory import job_memory, training_memory
 from sedsep.recipe.options import Hardware
 from sedsep.recipe.run import Run
 
@@ -69,7 +70,8 @@ def _fill(run: Run, steps: list[Step], launcher: Launcher) -> None:
         else:
             scripts[index % jobs].append(_words(run, step, **hardware))
     # One thread each, so that no result depends on how many jobs there are.
-    _submit(run, cmd, steps[0].command, scripts, gpus=gpus, threads=1)
+    memory = job_memory(launcher == "decode_cmd", gpus)
+    _submit(run, cmd, steps[0].command, scripts, gpus=gpus, threads=1, memory_gb=memory)
     for step in steps:
         step.mark_done()
 
@@ -78,15 +80,21 @@ def _train(run: Run, steps: list[Step]) -> None:
     """Side by side on a cluster or on spare GPUs; otherwise here, with a progress bar."""
     import torch
 
+    from sedsep.training.devices import pick_device
+
     options = run.options
     cmd = options.cmd or options.cuda_cmd
     hardware = Hardware(run.gpus, options.num_nodes, options.nproc)
     lines = [_words(run, step, **asdict(hardware)) for step in steps]
     has_spare_gpus = len(steps) > 1 and 0 < 2 * run.gpus <= torch.cuda.device_count()
     if not is_local(cmd) or options.num_nodes > 1 or has_spare_gpus:
-        scripts = [[words] for words in lines]
-        _submit(run, cmd, steps[0].command, scripts, gpus=run.gpus, nodes=options.num_nodes)
+        scripts, nodes = [[words] for words in lines], options.num_nodes
+        models = [step.description for step in steps if step.description]
+        memory = max(training_memory(each, run.gpus, options.nproc, nodes) for each in models)
+        _submit(run, cmd, steps[0].command, scripts, gpus=run.gpus, nodes=nodes, memory_gb=memory)
         return
+    if options.ngpu == 1:
+        pick_device(1)  # If the GPU is busy, fail here. The training would fall back to the CPU.
     for step, words in zip(steps, lines, strict=True):
         write_text(step.folder / "command.sh", f"sedsep {shlex.join(words)}\n")
         run_command(step.command, {**step.arguments, "output": step.folder}, hardware, words)

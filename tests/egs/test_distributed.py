@@ -77,7 +77,9 @@ def test_a_two_task_slurm_job_is_warned_requeued_and_finished(recipe, slurm, tmp
 def test_array_jobs_on_slurm_give_the_local_result(finished, slurm, tmp_path):
     recipe = finished.in_folder(tmp_path)
     environment = slurm | {"cmd_backend": "slurm"}
-    assert "sbatch" in recipe.run_script(env=environment | {"SEDSEP_DRY_RUN": "true"})
+    printed = recipe.run_script(env=environment | {"SEDSEP_DRY_RUN": "true"})
+    assert "sbatch" in printed
+    assert "--mem=3G" in printed
     assert not list(tmp_path.rglob("*.flac"))
     recipe.run_script("--stop-stage", 4, "--cmd", "slurm.py", env=slurm)
     (ours,), (theirs,) = (

@@ -4,7 +4,7 @@ partition:
 constraint:
 time:                 # minutes, H:MM:SS or D-H:MM:SS; training goes on in a new job when it is up
 threads: 1            # cores for a job that asks for no number of its own
-flags: []             # more for sbatch, which win over all else: [--qos=long, --exclude=node7]
+flags: []             # more options for sbatch, which override ours: [--qos=long, --exclude=node7]
 
 # For jobs with GPUs, any key given here replaces the one above.
 gpu:
