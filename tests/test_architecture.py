@@ -7,6 +7,7 @@ import pytest
 LAYERS = [
     {
         "checksums",
+        "provenance",
         "errors",
         "limits",
         "files",

@@ -39,10 +39,6 @@ def check_decoding(paths: Iterable[str], findings: Findings) -> None:
     findings.fatal += [r.detail for r in results if isinstance(r, Fault) and r.problem == "damaged"]
 
 
-def audio_paths(sets: Iterable[DataSet]) -> list[str]:
-    return [path for each in sets for path in _spans(each)["path"]]
-
-
 def check_times(
     events: pd.DataFrame, durations: Mapping[str, float], frame_seconds: float, findings: Findings
 ) -> None:

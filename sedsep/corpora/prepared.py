@@ -66,8 +66,8 @@ def save_soundbank(sounds: pd.DataFrame, data: Path) -> tuple[Path, str]:
     return soundbank_table(data, contents), contents
 
 
-def audio_paths(data_set: DataSet) -> list[str]:
-    tables = [table for table in (data_set.clips, data_set.stems) if table is not None]
+def audio_paths(*sets: DataSet) -> list[str]:
+    tables = [table for each in sets for table in (each.clips, each.stems) if table is not None]
     return list(dict.fromkeys(path for table in tables for path in table["path"] if path))
 
 

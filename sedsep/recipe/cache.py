@@ -16,9 +16,9 @@ from typing import TYPE_CHECKING, Any
 from sedsep.config import Config
 from sedsep.errors import UserError
 from sedsep.files import digest, file_digest, locked, remove_partials, write_text
+from sedsep.provenance import DONE, RECORD, Provenance
 from sedsep.recipe import COMMANDS
 from sedsep.recipe.commands import function_of
-from sedsep.recipe.provenance import DONE, RECORD, Provenance
 
 if TYPE_CHECKING:
     from sedsep.corpora.clip_set import ClipSet

@@ -3,25 +3,22 @@
 from dataclasses import replace
 from pathlib import Path
 
-import pandas as pd
-
 from sedsep.audio import files, recording
 from sedsep.audio.files import find_audio
 from sedsep.config import load_config
 from sedsep.corpora.check import (
-    audio_paths,
     check_decoding,
     check_prepared,
-    check_spelling,
     summary,
 )
 from sedsep.corpora.clips import Fault, measure_all
 from sedsep.corpora.datadir import DataSet
 from sedsep.corpora.findings import Findings
 from sedsep.corpora.ownership import SET_MARKERS, generated_names, set_folders
-from sedsep.corpora.prepared import Corpus
+from sedsep.corpora.prepared import Corpus, audio_paths
 from sedsep.corpora.provider import Contents
 from sedsep.corpora.reading import read_and_check
+from sedsep.corpora.soundbank.check import check_soundbank
 from sedsep.errors import UserError
 from sedsep.recipe import TEMPLATE
 from sedsep.recipe.config import RecipeConfig
@@ -29,7 +26,6 @@ from sedsep.recipe.corpus import chosen_corpus, corpus_provider
 from sedsep.recipe.options import Options
 from sedsep.recipe.run import Run
 from sedsep.recipe.split_history import read_history
-from sedsep.soundscapes.soundbank import SPLITS
 from sedsep.splits.record import SplitHistory
 
 
@@ -46,7 +42,7 @@ def _check_folder(folder: Path, findings: Findings) -> str:
         origin, soundbank = chosen_corpus(run)
         if origin in ("recordings", "local"):
             sets = list(read_corpus(run, findings).all_sets)
-            check_decoding(audio_paths(sets), findings)
+            check_decoding(audio_paths(*sets), findings)
             return summary(sets)
         if soundbank:
             measured = measure_all(map(str, find_audio(soundbank)), "Checking sounds").values()
@@ -70,7 +66,7 @@ def _check_folder(folder: Path, findings: Findings) -> str:
             was_generated = each.name in generated_names(each.parent)
             findings.fatal.append(damaged if was_generated else str(error))
     check_prepared(sets, _quick_frame_seconds(folders[0].parent), findings)
-    check_decoding(audio_paths(sets), findings)
+    check_decoding(audio_paths(*sets), findings)
     return summary(sets)
 
 
@@ -84,21 +80,6 @@ def read_corpus(run: Run, findings: Findings, history: SplitHistory | None = Non
     provider = corpus_provider(run, origin, soundbank)
     provider = replace(provider, history=history or read_history(run, origin))
     return read_and_check(provider, frame, findings)
-
-
-def check_soundbank(sounds: pd.DataFrame, findings: Findings) -> str:
-    """Returns a table of each class's sounds in each split, and its hours."""
-    targets = sounds[sounds["role"] == "foreground"]
-    check_spelling(targets["label"], findings)
-    if absent := [split for split in SPLITS if split not in set(targets["split"])]:
-        findings.fatal.append(
-            f"The soundbank has no sound for {' or '.join(absent)}. A class needs three different "
-            "files to be in train, validation and eval."
-        )
-    names = sounds["label"].where(sounds["role"] == "foreground", "(" + sounds["role"] + ")")
-    table = pd.crosstab(names, sounds["split"]).reindex(columns=SPLITS, fill_value=0)
-    table["hours"] = sounds["duration"].groupby(names).sum() / 3600
-    return table.rename_axis(index=None, columns="class").to_string(float_format="{:.3f}".format)
 
 
 def _quick_frame_seconds(data: Path) -> float:

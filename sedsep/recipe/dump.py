@@ -16,9 +16,9 @@ from sedsep.detection.config import DetectorConfig
 from sedsep.features.store import Store
 from sedsep.files import signature
 from sedsep.fusion.tuning import ScoredSet
+from sedsep.inference.probe import probe_front_end
+from sedsep.provenance import Figures, Provenance
 from sedsep.recipe.cache import Step, TrainedModel, key
-from sedsep.recipe.probe import probe_front_end
-from sedsep.recipe.provenance import Figures, Provenance
 from sedsep.separation.mixtures import Stems
 
 

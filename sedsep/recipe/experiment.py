@@ -14,11 +14,11 @@ from sedsep.files import digest, file_digest
 from sedsep.fusion.names import Integration
 from sedsep.fusion.rules import rules_of
 from sedsep.inference.pipeline import Description
+from sedsep.inference.probe import probe_training
+from sedsep.provenance import Provenance
 from sedsep.recipe.cache import MODEL, Step, TrainedModel, key
 from sedsep.recipe.commands import OneOrMore
 from sedsep.recipe.dump import DetectorInputs, Dump
-from sedsep.recipe.probe import probe_training
-from sedsep.recipe.provenance import Provenance
 from sedsep.separation.config import SeparatorConfig
 from sedsep.training.devices import forced_precision
 

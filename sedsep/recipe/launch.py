@@ -1,25 +1,21 @@
 """Getting steps done: in this process, or as an array of jobs through a launcher."""
 
 import logging
-import os
 import shlex
-import subprocess
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from sedsep.errors import UserError
 from sedsep.features.store import shard_path
 from sedsep.files import digest, locked, write_text
+from sedsep.jobs.memory import job_memory, training_memory
 from sedsep.jobs.request import is_dry_run
 from sedsep.jobs.submit import is_local, submit
 from sedsep.recipe import COMMANDS, Launcher
 from sedsep.recipe.cache import Step, claimed
 from sedsep.recipe.commands import SEDSEP, command_line, function_of
-from sedsep.recipe.memory import job_memory, training_memory
 from sedsep.recipe.options import Hardware
 from sedsep.recipe.run import Run
 
@@ -80,6 +76,7 @@ def _train(run: Run, steps: list[Step]) -> None:
     """Side by side on a cluster or on spare GPUs; otherwise here, with a progress bar."""
     import torch
 
+    from sedsep.inference.activations import batch_gb
     from sedsep.training.devices import pick_device
 
     options = run.options
@@ -89,8 +86,9 @@ def _train(run: Run, steps: list[Step]) -> None:
     has_spare_gpus = len(steps) > 1 and 0 < 2 * run.gpus <= torch.cuda.device_count()
     if not is_local(cmd) or options.num_nodes > 1 or has_spare_gpus:
         scripts, nodes = [[words] for words in lines], options.num_nodes
-        models = [step.description for step in steps if step.description]
-        memory = max(training_memory(each, run.gpus, options.nproc, nodes) for each in models)
+        # GPUs hold the batch in their own memory.
+        sizes = [batch_gb(s.description) for s in steps if s.description and not run.gpus]
+        memory = training_memory(max(sizes, default=0), run.gpus, options.nproc, nodes)
         _submit(run, cmd, steps[0].command, scripts, gpus=run.gpus, nodes=nodes, memory_gb=memory)
         return
     if options.ngpu == 1:
@@ -117,32 +115,13 @@ def run_command(
 ) -> None:
     """Call a command's function. To train in several processes, have torchrun start its `words`."""
     processes = hardware.ngpu or hardware.nproc
-    if processes * hardware.num_nodes == 1 or COMMANDS[name].launcher != "cuda_cmd":
-        function_of(name)(**arguments)
-        return
-    from sedsep.recipe.training import STOP, stopping_at_signals
-    from sedsep.training import distributed
+    if processes * hardware.num_nodes > 1 and COMMANDS[name].launcher == "cuda_cmd":
+        from sedsep.training import distributed, process  # torch is slow to import
 
-    if distributed.is_worker():
-        function_of(name)(**arguments)
-        return
-    output = Path(arguments["output"])
-    torchrun = [sys.executable, "-m", "torch.distributed.run"]
-    torchrun += [f"--nproc-per-node={processes}", f"--nnodes={hardware.num_nodes}"]
-    if hardware.num_nodes == 1:
-        torchrun += ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    elif "SEDSEP_NODE_RANK" not in os.environ:
-        raise UserError("--num-nodes needs a job of slurm.py, which starts a task on each node.")
-    else:
-        torchrun += [f"--node-rank={os.environ['SEDSEP_NODE_RANK']}"]
-        torchrun += [f"--master-addr={os.environ['MASTER_ADDR']}"]
-        torchrun += [f"--master-port={os.environ['MASTER_PORT']}"]
-    # torchrun inherits this, or Slurm's warning would end it before its workers have saved.
-    ignoring = ["sh", "-c", 'trap "" USR1; exec "$@"', "sh"]
-    with stopping_at_signals(output):
-        status = subprocess.call([*ignoring, *torchrun, "-m", "sedsep", *words])
-        if status and not (output / STOP).exists():
-            raise UserError(f"a training process of {output} failed; its error is above.")
+        if not distributed.is_worker():
+            process.start_workers(words, Path(arguments["output"]), processes, hardware.num_nodes)
+            return
+    function_of(name)(**arguments)
 
 
 def _set_finished_aside(steps: list[Step]) -> None:

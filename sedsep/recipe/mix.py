@@ -14,12 +14,12 @@ from sedsep.corpora.prepared import Mixed, save_sets, save_soundbank, soundbank_
 from sedsep.corpora.provider import Render
 from sedsep.files import digest, locked, read_json, write_json
 from sedsep.progress import progress
+from sedsep.provenance import DONE, Provenance
 from sedsep.recipe.cache import Step, key
 from sedsep.recipe.commands import Job, Jobs, Output, command
 from sedsep.recipe.corpus import corpus_provider
 from sedsep.recipe.launch import complete
 from sedsep.recipe.prepare import report_sets
-from sedsep.recipe.provenance import DONE, Provenance
 from sedsep.recipe.run import Run
 from sedsep.soundscapes.soundbank import read_soundbank, scan_soundbank
 

@@ -16,10 +16,10 @@ from sedsep.errors import UserError
 from sedsep.fusion.names import Integration
 from sedsep.fusion.rules import rules_of
 from sedsep.fusion.tuning import TunedParameters
+from sedsep.provenance import code_digest
 from sedsep.recipe.cache import Step, TrainedModel, key
 from sedsep.recipe.dump import Dump
 from sedsep.recipe.experiment import Experiment
-from sedsep.recipe.provenance import code_digest
 from sedsep.recipe.run import Run
 from sedsep.recipe.split_history import refuse_learnt_audio
 from sedsep.recipe.tune import read_tuning

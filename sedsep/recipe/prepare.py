@@ -8,6 +8,7 @@ import pandas as pd
 from sedsep.corpora.check import summary
 from sedsep.corpora.datadir import DataSet
 from sedsep.corpora.findings import Findings
+from sedsep.corpora.inputs import record_inputs
 from sedsep.corpora.local.provider import SCRIPT, is_whole_corpus, run_script
 from sedsep.corpora.ownership import generated_names, remove_generated
 from sedsep.corpora.prepared import (
@@ -20,10 +21,11 @@ from sedsep.corpora.prepared import (
     tables_digest,
 )
 from sedsep.corpora.provider import Contents
+from sedsep.corpora.soundbank.check import check_soundbank
 from sedsep.errors import UserError
 from sedsep.files import digest, locked
-from sedsep.recipe.checking import check_soundbank, read_corpus
-from sedsep.recipe.corpus import chosen_corpus, corpus_provider, mini_corpus, record_inputs
+from sedsep.recipe.checking import read_corpus
+from sedsep.recipe.corpus import chosen_corpus, corpus_provider, mini_corpus
 from sedsep.recipe.run import Run
 from sedsep.recipe.split_history import read_history, write_history
 
@@ -50,7 +52,7 @@ def run_stage(run: Run) -> None:
             )
         write_history(run, origin, history)
         _save(run, contents, origin, soundbank)
-        record_inputs(run, corpus_provider(run, origin, soundbank))
+        record_inputs(corpus_provider(run, origin, soundbank))
 
 
 def _make_local_sets(run: Run) -> None:

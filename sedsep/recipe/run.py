@@ -6,6 +6,7 @@ from pathlib import Path
 from sedsep.config import load_config
 from sedsep.corpora.clip_set import ClipSet
 from sedsep.corpora.datadir import DataSet
+from sedsep.corpora.inputs import check_inputs
 from sedsep.corpora.prepared import Corpus, Mixed
 from sedsep.errors import UserError
 from sedsep.files import digest, locked
@@ -13,7 +14,7 @@ from sedsep.jobs.resources import usable_cores
 from sedsep.jobs.submit import is_local
 from sedsep.recipe.cache import TrainedModel
 from sedsep.recipe.config import RecipeConfig, Table
-from sedsep.recipe.corpus import check_inputs, chosen_corpus, corpus_provider
+from sedsep.recipe.corpus import chosen_corpus, corpus_provider
 from sedsep.recipe.options import Options
 
 MAX_DEFAULT_JOBS = 16
@@ -58,7 +59,7 @@ class Run:
             )
         if corpus.settings != self.preparing_digest:
             raise UserError("conf/recipe.yaml has changed since stage 1. Run from --stage 0.")
-        check_inputs(self, corpus_provider(self, corpus.origin, corpus.soundbank))
+        check_inputs(corpus_provider(self, corpus.origin, corpus.soundbank))
         return corpus
 
     def open_sets(self) -> list[ClipSet]:

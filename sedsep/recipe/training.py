@@ -2,25 +2,21 @@
 
 import itertools
 import logging
-import signal
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
 
-from sedsep.errors import UserError
 from sedsep.files import write_json, write_text
 from sedsep.inference.pipeline import Pipeline
-from sedsep.jobs import REQUEUE_STATUS
+from sedsep.provenance import DONE, RECORD
 from sedsep.recipe.cache import MODEL
 from sedsep.recipe.experiment import Experiment
-from sedsep.recipe.provenance import DONE, RECORD
 from sedsep.recipe.split_history import attach_split, refuse_learnt_audio, split_of_training
 from sedsep.training import distributed
 from sedsep.training.devices import pick_device
 from sedsep.training.loop import Trainer, seed_torch
+from sedsep.training.process import STOP, explaining_lack_of_memory, logging_to, stopping_at_signals
 from sedsep.training.schedule import TrainingConfig
 from sedsep.training.task import Task
 
@@ -29,8 +25,6 @@ logger = logging.getLogger(__name__)
 Build = Callable[[Experiment, torch.device], tuple[Pipeline, Task, TrainingConfig]]
 """Gives the untrained model, a task that trains one of its networks, and the schedule."""
 
-STOP = ".stop"
-"""A file asks training to stop, since it reaches every process of every node."""
 # The record is moved last, so that a run that is killed meanwhile moves the rest next time.
 FILES = (
     DONE,
@@ -46,11 +40,11 @@ FILES = (
 
 def train_experiment(experiment: Experiment, folder: Path, build: Build, retrain: bool) -> Path:
     """Returns the model file. At SIGUSR1 or SIGTERM, saves and exits to be run again."""
-    with _memory_explained():
+    with explaining_lack_of_memory():
         if distributed.is_first_process():
             _begin(experiment, folder, retrain)
         device = pick_device()
-        with stopping_at_signals(folder), distributed.process_group(device), _logging(folder):
+        with stopping_at_signals(folder), distributed.process_group(device), logging_to(folder):
             # All processes see the folder only after the first has put it in order.
             if distributed.gather((folder / DONE).exists())[0]:
                 logger.info("Already trained: %s. --retrain true trains it again.", folder)
@@ -103,54 +97,3 @@ def _train(experiment: Experiment, folder: Path, build: Build, device: torch.dev
         write_json(folder / "history.json", trainer.state.history)
         write_text(folder / DONE, "")
         logger.info("Wrote %s", folder / MODEL)
-
-
-@contextmanager
-def stopping_at_signals(folder: Path) -> Iterator[None]:
-    """Turn a scheduler's warning into the stop file, and a stop into the status that requeues."""
-    stop, is_worker = folder / STOP, distributed.is_worker()
-    folder.mkdir(parents=True, exist_ok=True)
-    if not is_worker:
-        stop.unlink(missing_ok=True)
-    is_main_thread = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGUSR1, signal.SIGTERM) if is_main_thread else ()
-    before = [signal.signal(number, lambda *_: stop.touch()) for number in numbers]
-    try:
-        yield
-    finally:
-        for number, handler in zip(numbers, before, strict=True):
-            signal.signal(number, handler)
-    if not is_worker and stop.exists() and not (folder / DONE).exists():
-        logger.info("Saved %s. The same command resumes from here.", folder)
-        raise SystemExit(REQUEUE_STATUS)
-
-
-@contextmanager
-def _logging(folder: Path) -> Iterator[None]:
-    """The first process also logs to `train.log`, and the others only warn."""
-    package = logging.getLogger("sedsep")
-    level = package.level
-    package.setLevel(logging.WARNING if distributed.rank() else logging.INFO)
-    handler = logging.FileHandler(folder / "train.log", encoding="utf-8", delay=True)
-    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
-    package.addHandler(handler)
-    try:
-        yield
-    finally:
-        package.removeHandler(handler)
-        package.setLevel(level)
-        handler.close()
-
-
-@contextmanager
-def _memory_explained() -> Iterator[None]:
-    try:
-        yield
-    except (MemoryError, RuntimeError) as error:
-        lacking = isinstance(error, MemoryError | torch.OutOfMemoryError)
-        if not lacking and "can't allocate memory" not in str(error):
-            raise
-        raise UserError(
-            "training ran out of memory; the last checkpoint is untouched. Ask for more memory or "
-            "more GPUs, which share each batch, or lower the sizes under `batch`."
-        ) from None

@@ -23,7 +23,7 @@ def recipe(finished, tmp_path):
 @pytest.fixture
 def edit(monkeypatch):
     """Replaces a function, as an edit of sedsep's source would."""
-    monkeypatch.setattr("sedsep.recipe.provenance.code_digest", lambda: "edited")
+    monkeypatch.setattr("sedsep.provenance.code_digest", lambda: "edited")
     return monkeypatch.setattr
 
 
@@ -55,7 +55,7 @@ def test_an_edited_loss_front_end_or_separator_is_noticed(recipe, edit, monkeypa
             patch.setattr(owner, name, lambda *given, f=original: 1.02 * f(*given))
             assert f"Stage {stage} makes it" in recipe.stage(10, status=1)
         # The record now holds this edit's digest for the networks that it did not change.
-        edit("sedsep.recipe.provenance.code_digest", lambda name=name: name)
+        edit("sedsep.provenance.code_digest", lambda name=name: name)
 
 
 def test_an_upgrade_that_computes_the_same_keeps_the_training(recipe, finished, edit):

@@ -3,8 +3,9 @@ import torch
 
 from sedsep.config import load_config
 from sedsep.detection.config import DetectorConfig
+from sedsep.inference import activations
 from sedsep.inference.pipeline import Description
-from sedsep.recipe import activations, memory
+from sedsep.jobs import memory
 from sedsep.separation.config import SeparatorConfig
 
 
@@ -35,14 +36,18 @@ def test_saved_activations_are_counted_once_and_weights_not_at_all():
     [({"detector": "dcase2021"}, 3.7), ({"separator": "paper"}, 2.1)],  # as in docs/speed.md
 )
 def test_the_papers_networks_get_twice_their_peak_in_bfloat16(describe, network, peak_gb):
-    assert 2 * peak_gb < memory.training_memory(describe(**network), 0, 1, 1) < 15
+    assert (
+        2 * peak_gb
+        < memory.training_memory(activations.batch_gb(describe(**network)), 0, 1, 1)
+        < 15
+    )
 
 
 def test_memory_grows_with_the_batch_and_with_the_processes_of_a_node(describe):
     quick, large = describe(detector="quick"), describe("batch.strong=400", detector="quick")
 
     def needs(description, gpus=0, processes=1, nodes=1):
-        return memory.training_memory(description, gpus, processes, nodes)
+        return memory.training_memory(activations.batch_gb(description), gpus, processes, nodes)
 
     assert needs(quick) <= 4 < needs(large, nodes=2) < needs(large)
     assert needs(quick, processes=4) >= 3 * needs(quick)

@@ -1,10 +1,6 @@
 """Estimates of the memory that jobs need on each node, in gigabytes, to ask of Slurm."""
 
 import math
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from sedsep.inference.pipeline import Description
 
 PREPARATION_GB = 3
 """A job that runs no network: mixing, extraction, tuning or scoring."""
@@ -22,10 +18,8 @@ def job_memory(runs_networks: bool, gpus: int) -> int:
     return DECODING_GB + gpus * CUDA_GB if runs_networks else PREPARATION_GB
 
 
-def training_memory(description: "Description", gpus: int, processes: int, nodes: int) -> int:
+def training_memory(batch_gb: float, gpus: int, processes: int, nodes: int) -> int:
     """For `processes` on each of `nodes`. They share the batch, which GPUs hold in their memory."""
     if gpus:
         return gpus * (TRAINING_GB + CUDA_GB)
-    from sedsep.recipe.activations import batch_gb  # torch is slow to import
-
-    return math.ceil(processes * TRAINING_GB + ACTIVATION_FACTOR * batch_gb(description) / nodes)
+    return math.ceil(processes * TRAINING_GB + ACTIVATION_FACTOR * batch_gb / nodes)

@@ -18,7 +18,7 @@ from sedsep.detection.mean_teacher import MeanTeacher
 from sedsep.features.logmel import LogMel, LogMelConfig
 from sedsep.features.store import Store, write_store
 from sedsep.inference.pipeline import Description, Pipeline
-from sedsep.recipe.provenance import Figures
+from sedsep.provenance import Figures
 from sedsep.separation.mixtures import Stems
 from sedsep.separation.training import SeparatorTraining
 from sedsep.training.optimizers import build_optimizer

@@ -1,0 +1,22 @@
+"""Checking the classes and splits of a soundbank."""
+
+import pandas as pd
+
+from sedsep.corpora.check import check_spelling
+from sedsep.corpora.findings import Findings
+from sedsep.soundscapes.soundbank import SPLITS
+
+
+def check_soundbank(sounds: pd.DataFrame, findings: Findings) -> str:
+    """Returns a table of each class's sounds in each split, and its hours."""
+    targets = sounds[sounds["role"] == "foreground"]
+    check_spelling(targets["label"], findings)
+    if absent := [split for split in SPLITS if split not in set(targets["split"])]:
+        findings.fatal.append(
+            f"The soundbank has no sound for {' or '.join(absent)}. A class needs three different "
+            "files to be in train, validation and eval."
+        )
+    names = sounds["label"].where(sounds["role"] == "foreground", "(" + sounds["role"] + ")")
+    table = pd.crosstab(names, sounds["split"]).reindex(columns=SPLITS, fill_value=0)
+    table["hours"] = sounds["duration"].groupby(names).sum() / 3600
+    return table.rename_axis(index=None, columns="class").to_string(float_format="{:.3f}".format)
