@@ -64,14 +64,15 @@ def _run_recipe(options: argparse.Namespace) -> int:
         from sedsep.jobs.submit import DryRun
         from sedsep.recipe.commands import converted
         from sedsep.recipe.run import Run
-        from sedsep.recipe.stages import run_stage
+        from sedsep.recipe.stages import has_stage, run_stage
 
     given = Options(**converted(Options, given_parameters(options, Options))).with_absolute_paths()
     names = list(STAGES)[given.stage : given.stop_stage + 1]
     try:
         for name in names if options.command == "run" else [options.command]:
-            _prepare_process(name, given, is_job=False)
-            run_stage(Run(given), name, quick_imports)
+            if has_stage(run := Run(given), name):
+                _prepare_process(name, given, is_job=False)
+                run_stage(run, name, quick_imports)
     except DryRun:
         return DRY_RUN_STATUS if options.command in STAGES else 0
     return 0

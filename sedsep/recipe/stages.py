@@ -14,6 +14,12 @@ from sedsep.recipe.run import Run
 logger = logging.getLogger(__name__)
 
 
+def has_stage(run: Run, name: str) -> bool:
+    if not (is_needed := set(STAGES[name].tasks) <= set(run.recipe.tasks)):
+        logger.info("Stage %d: this recipe has no use for it", list(STAGES).index(name))
+    return is_needed
+
+
 def run_stage(
     run: Run,
     name: str,
@@ -21,9 +27,6 @@ def run_stage(
 ) -> None:
     """Call the `run_stage` of the stage's module; if it has none, do the stage's planned steps."""
     stage, number = STAGES[name], list(STAGES).index(name)
-    if not set(stage.tasks) <= set(run.recipe.tasks):
-        logger.info("Stage %d: this recipe has no use for it", number)
-        return
     logger.info("%s Stage %d: %s", f"{datetime.now():%Y-%m-%dT%H:%M:%S}", number, stage.summary)
     with importing():
         module = importlib.import_module(f"sedsep.recipe.{stage.module}")
