@@ -1,5 +1,6 @@
 """Whether the installed PyTorch can use a GPU and, if it cannot, which build would."""
 
+import os
 import re
 import shlex
 import subprocess
@@ -41,6 +42,9 @@ FIRST_DRIVER_OF_CUDA = {12: 525, 13: 580}
 
 def has_gpu() -> bool:
     """Whether this process can see a GPU, usable or not."""
+    # This is how `--ngpu 0` hides the GPUs, and CUDA reads the variable only once, as it starts.
+    if os.environ.get("CUDA_VISIBLE_DEVICES") == "":
+        return False
     with warnings.catch_warnings(action="ignore"):
         return torch.cuda.device_count() > 0 or bool(visible_gpus())
 

@@ -108,6 +108,11 @@ def test_a_working_gpu_is_the_default_and_no_more_can_be_asked_for(working_gpu):
         devices.open_device("cuda:1")
 
 
+def test_gpus_that_are_hidden_after_cuda_has_started_are_left_alone(working_gpu, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert devices.pick_device().type == "cpu"
+
+
 @pytest.mark.parametrize(
     ("capability", "architectures", "runs"),
     [
