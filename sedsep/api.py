@@ -1,5 +1,6 @@
 """Building networks from Python. These functions are used as `sedsep.build_detector` and so on."""
 
+import logging
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
@@ -11,6 +12,8 @@ from sedsep.detection.detector import Detector
 from sedsep.errors import UserError
 from sedsep.separation.config import SeparatorConfig
 from sedsep.separation.separator import Separator
+
+logger = logging.getLogger(__name__)
 
 C = TypeVar("C", DetectorConfig, SeparatorConfig)
 ConfigSource = str | PathLike[str] | dict[str, Any]
@@ -34,6 +37,9 @@ def build_detector(
     >>> clips.sum().backward()
     """
     settings = _read_config(DetectorConfig, "detector", config, overrides)
+    if settings.pretrained and settings.pretrained.optional:
+        logger.warning("build_detector leaves out the optional pretrained encoder.")
+        settings = settings.model_copy(update={"pretrained": None})
     if settings.pretrained:
         raise UserError(
             "build_detector does not build a pretrained encoder. Pass overrides='pretrained=off', "

@@ -67,7 +67,7 @@ PYTHON
 unset PYTHONPATH VIRTUAL_ENV
 export PATH=/usr/bin:/bin
 steps="training.min_steps=0 training.max_steps=4 training.validations=1"
-venv/bin/sedsep new-recipe recipe --soundbank sounds --clip-seconds 2
+SEDSEP_OFFLINE=1 venv/bin/sedsep new-recipe recipe --soundbank sounds --clip-seconds 2
 recipe/run.sh --nj 1 --detector-args "$steps" --separator-args "$steps"
 venv/bin/sedsep check recipe/data
 venv/bin/sedsep detect recipe/exp/models/fused.safetensors sounds --output events.tsv

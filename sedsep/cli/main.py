@@ -13,6 +13,7 @@ from sedsep.errors import UserError
 
 COMMANDS = {
     "detect": "find sound events in recordings",
+    "search": "rank the sounds in recordings by their likeness to an example",
     "separate": "split recordings into sources",
     "score": "score any system's detections",
     "score-separation": "score any system's separated sources",

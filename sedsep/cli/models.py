@@ -14,12 +14,16 @@ if TYPE_CHECKING:
 
 
 def add_input_arguments(parser: argparse.ArgumentParser, other_models: str = "") -> None:
-    add = parser.add_argument
     purpose = f"a model file, from a recipe's exp/models/{other_models}"
-    add("model", type=Path, metavar="MODEL", help=purpose)
+    parser.add_argument("model", type=Path, metavar="MODEL", help=purpose)
+    add_audio_arguments(parser)
+    add_trust_argument(parser)
+
+
+def add_audio_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
     add("audio", type=Path, nargs="+", metavar="AUDIO", help="audio files, or folders of them")
     add("--channel", type=int, metavar="N", help="use this one, counted from 1, not their mean")
-    add_trust_argument(parser)
 
 
 def load_model(path: Path, classes: Iterable[str] = ()) -> "Model":

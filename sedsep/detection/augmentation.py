@@ -97,7 +97,12 @@ def shift(
     covered = aligned[0].size(-2) * pooling
     moved = features[:, :, :covered].roll(frames * pooling, 2)
     moved = torch.cat([moved, features[:, :, covered:]], dim=2)
-    return moved, [each.roll(frames, -2) for each in aligned]
+    return moved, [each.roll(in_steps_of(each, frames, aligned[0]), -2) for each in aligned]
+
+
+def in_steps_of(tensor: Tensor, frames: int, targets: Tensor) -> int:
+    """How many steps of an aligned `tensor` last as long as these `frames` of the `targets`."""
+    return round(frames * tensor.size(-2) / targets.size(-2))
 
 
 def equalise(features: Tensor, largest_db: float, random: np.random.Generator) -> Tensor:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sedsep.detection.augmentation import AugmentationConfig
+from sedsep.detection.augmentation import AugmentationConfig, in_steps_of
 from sedsep.detection.scaling import background_level, frame_levels
 from sedsep.features.logmel import SILENCE_DB, LogMel
 from sedsep.training.devices import to_device
@@ -50,9 +50,12 @@ class Conditions:
     def _loop(self, clip: Tensor, aligned: list[Tensor], random: np.random.Generator) -> None:
         """Repeat an excerpt, so that an event can fill the clip and be its own background."""
         start, length = _excerpt(len(aligned[0]), 0.3, random)
-        for each, factor in (clip, self.pooling), *((each, 1) for each in aligned):
-            order = torch.arange(each.size(-2), device=clip.device) % (length * factor)
-            each.copy_(each[..., order + start * factor, :])
+        # How many steps of each tensor make one frame of the targets.
+        factors = [self.pooling, *(each.size(-2) / len(aligned[0]) for each in aligned)]
+        for each, factor in zip([clip, *aligned], factors, strict=True):
+            middles = torch.arange(each.size(-2), device=clip.device) + 0.5
+            order = (middles % (length * factor) + start * factor).long()
+            each.copy_(each[..., order.clamp_(max=each.size(-2) - 1), :])
 
     def _make_loud(self, clip: Tensor, aligned: list[Tensor], random: np.random.Generator) -> None:
         """Within an excerpt, turn each frame up in proportion to its rise above the background."""
@@ -91,7 +94,8 @@ class Conditions:
             outside = slice(first * self.pooling, stop * self.pooling)
             clip[:, outside] = noise[outside]
             for each in aligned:
-                each[..., first:stop, :] = 0
+                steps = (in_steps_of(each, frame, aligned[0]) for frame in (first, stop))
+                each[..., slice(*steps), :] = 0
 
     def _low_pass(self, clip: Tensor, aligned: list[Tensor], random: np.random.Generator) -> None:
         """Replace the bands above a random cutoff by faint noise or silence."""

@@ -5,9 +5,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from sedsep.detection.config import DetectorConfig
+from sedsep.detection.dropout import Dropout
 from sedsep.detection.head import Head, Prediction
 from sedsep.detection.scaling import Scaler
 from sedsep.features.logmel import LogMel
@@ -33,6 +35,7 @@ class Network(nn.Module):
             self.embed = nn.Sequential(
                 nn.LayerNorm(embedding_width), nn.Linear(embedding_width, width)
             )
+            self.embedding_dropout = Dropout(config.pretrained.dropout if config.pretrained else 0)
 
     def encode(self, scaled: Tensor, embeddings: Tensor | None = None) -> Tensor:
         """The head's input, `[batch, pooled frame, width]`."""
@@ -41,7 +44,17 @@ class Network(nn.Module):
         settings.check_output(
             encoded, batch=batch, frame=frames // settings.time_pooling, width=settings.width(mels)
         )
-        return encoded if embeddings is None else encoded + self.embed(embeddings[:, 0])
+        if embeddings is None:
+            return encoded
+        return encoded + self._project(embeddings[:, 0], encoded.size(1))
+
+    def _project(self, embeddings: Tensor, frames: int) -> Tensor:
+        """`[batch, step, embedding width]` to `[batch, frame, width]`."""
+        normalise, project = self.embed
+        projected = project(self.embedding_dropout(normalise(embeddings)))
+        if projected.size(1) == frames:
+            return projected
+        return F.interpolate(projected.mT, frames, mode="linear").mT
 
 
 class Detector(Network):
@@ -86,7 +99,7 @@ class Detector(Network):
         """The ensemble's mean prediction.
 
         `scaled` is `[batch, signal, frame, mel]`, with the mixture as its first signal. A
-        pretrained encoder's `embeddings` are `[batch, signal, pooled frame, width]`.
+        pretrained encoder's `embeddings` are `[batch, signal, step, width]`, and span the clip.
         """
         frames, clips = zip(*self.each(scaled, embeddings), strict=True)
         return Prediction(torch.stack(frames).mean(0), torch.stack(clips).mean(0))

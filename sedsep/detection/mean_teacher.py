@@ -33,13 +33,15 @@ class MeanTeacher(Task):
         device: torch.device,
         fresh: FreshSoundscapes | None = None,
         to_signals: Callable[[Tensor], Tensor] = lambda mixtures: mixtures.unsqueeze(1),
+        to_embeddings: Callable[[Tensor], list[Tensor]] = lambda signals: [],
     ) -> None:
         """With `fresh`, strong clips come from dynamic mixing. `to_signals` then turns its mixtures
-        into the detector's input, `[clip, signal, sample]`, separating them if need be.
+        into the detector's input, `[clip, signal, sample]`, separating them if need be, and
+        `to_embeddings` gives a pretrained encoder's embeddings of those.
         """
         super().__init__()
         self.config, self.seed, self.fresh = detector.config, seed, fresh
-        self.to_signals = to_signals
+        self.to_signals, self.to_embeddings = to_signals, to_embeddings
         sizes = self.config.batch.model_dump()
         self.clips = by_kind([each for each in train if sizes[each.kind]], device)
         self.targets = {kind: clips.targets(detector) for kind, clips in self.clips.items()}
@@ -102,8 +104,10 @@ class MeanTeacher(Task):
             if kind != "unlabelled":
                 features, aligned = augmentation.blend(features, aligned, config, random)
             if kind == "strong" and config.time_shift:
-                frames, pooling = random.integers(labels.shape[1]), self.config.encoder.time_pooling
-                features, aligned = augmentation.shift(features, aligned, int(frames), pooling)
+                # Embeddings may have longer steps than the targets, and move only by whole ones.
+                steps, pooling = aligned[-1].size(-2), self.config.encoder.time_pooling
+                frames = round(random.integers(steps) * labels.shape[1] / steps)
+                features, aligned = augmentation.shift(features, aligned, frames, pooling)
             self.conditions.apply(features, aligned, random)
             targets[kind], *embeddings = aligned
             batches.append([features, *embeddings])
@@ -121,9 +125,10 @@ class MeanTeacher(Task):
         """Features, targets, and embeddings if there are any."""
         if kind == "strong" and self.fresh:
             drawn = self.fresh.draw(step, self.samplers[kind].own_size)
-            features = self.student.front_end(self.to_signals(self.fresh.mix(drawn)))
+            signals = self.to_signals(self.fresh.mix(drawn))
             scenes = [soundscape.scene for soundscape in drawn]
-            return features, scene_targets(scenes, self.fresh.samples, self.student), []
+            targets = scene_targets(scenes, self.fresh.samples, self.student)
+            return self.student.front_end(signals), targets, self.to_embeddings(signals)
         clips, rows = self.clips[kind], self.samplers[kind].batch(step)
         return clips.features(rows), self.targets[kind][rows], clips.embeddings(rows)
 

@@ -6,6 +6,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
+from sedsep.features.limiter import low_quantile
 from sedsep.features.logmel import SILENCE_DB
 
 Scaling = Literal["background", "level", "bands", "range"]
@@ -15,7 +16,6 @@ QUIETEST_PEAK_DB = -110.0
 
 # A frame below this level is digital silence, even after augmentation has changed its gain.
 QUIETEST_SOUND_DB = SILENCE_DB + 40
-BACKGROUND_QUANTILE = 0.3
 # Frames that rise further than this above the background are compressed, by this ratio.
 COMPRESSOR_THRESHOLD_DB = 25.0
 COMPRESSOR_RATIO = 4.0
@@ -82,13 +82,6 @@ def background_level(levels: Tensor) -> Tensor:
     Frames of digital silence, such as padding, do not count.
     """
     return low_quantile(levels[:, :1], QUIETEST_SOUND_DB).clamp_min(QUIETEST_SOUND_DB)
-
-
-def low_quantile(levels: Tensor, silence: float) -> Tensor:
-    """`BACKGROUND_QUANTILE` of the values above `silence`, along dimension 2."""
-    loudest_first = levels.sort(2, descending=True).values
-    sounding = (loudest_first > silence).sum(2, keepdim=True)
-    return loudest_first.gather(2, (sounding * (1 - BACKGROUND_QUANTILE)).long())
 
 
 def _relative_to_background(decibels: Tensor) -> Tensor:

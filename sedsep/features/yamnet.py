@@ -1,6 +1,6 @@
 """YAMNet, Google's AudioSet tagger: a MobileNet v1 on log-mel patches, with 8-bit weights.
 
-`yamnet_file` fetches the weights. The network is frozen, so nothing here has gradients.
+`yamnet_file` reads the weights. The network is frozen, so nothing here has gradients.
 """
 
 from functools import cached_property
@@ -135,6 +135,13 @@ def patches(log_mels: Tensor) -> Tensor:
     image, it calls most sounds music.
     """
     return log_mels.unfold(1, PATCH_SPECTRA, PATCH_HOP).mT
+
+
+def join_patches(values: Tensor) -> Tensor:
+    """`[clip, patch, step, width]` to `[clip, step, width]`, averaged where patches overlap."""
+    early, late = values.chunk(2, dim=2)
+    between = late[:, :-1].lerp(early[:, 1:], 0.5)
+    return torch.cat([early[:, :1], between, late[:, -1:]], dim=1).flatten(1, 2)
 
 
 def computes_in_bytes(device: torch.device) -> bool:

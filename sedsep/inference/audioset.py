@@ -48,15 +48,19 @@ class AudioSetPipeline(Pipeline):
     @torch.inference_mode()
     def frame_scores(self, clips: Tensor) -> np.ndarray:
         log_mels = self.log_mels(clips)
-        logits = self.tagger.logits(self.tagger.embeddings(yamnet.patches(log_mels)))
-        scores = logits[..., self.class_indices].sigmoid()
-        return spread_over_frames(scores, foreground(log_mels, clips)).cpu().numpy()
+        scores = self.patch_scores(self.tagger.embeddings(yamnet.patches(log_mels)))
+        by_frame = foreground(log_mels, clips).unsqueeze(3) * scores.unsqueeze(2)
+        return yamnet.join_patches(by_frame).cpu().numpy()
+
+    def patch_scores(self, embeddings: Tensor) -> Tensor:
+        """`[clip, patch, width]` to `[clip, patch, class]`."""
+        return self.tagger.logits(embeddings)[..., self.class_indices].sigmoid()
 
     @torch.inference_mode()
     def embeddings(self, clips: Tensor) -> np.ndarray:
         embeddings = self.tagger.embeddings(yamnet.patches(self.log_mels(clips)))
-        evenly = embeddings.new_ones(*embeddings.shape[:2], PATCH_FRAMES)
-        return spread_over_frames(embeddings, evenly).cpu().numpy()
+        by_frame = embeddings.unsqueeze(2).expand(-1, -1, PATCH_FRAMES, -1)
+        return yamnet.join_patches(by_frame).cpu().numpy()
 
     def log_mels(self, clips: Tensor) -> Tensor:
         peaks = clips.abs().amax(1, keepdim=True).clamp_min(1 / LARGEST_GAIN)
@@ -86,13 +90,3 @@ def foreground(log_mels: Tensor, clips: Tensor) -> Tensor:
     peaks = by_patch.amax(2, keepdim=True)
     edges = background(levels).lerp(peaks, EDGE_SHARE).minimum(peaks - STEADY_DB)
     return ((by_patch - edges) / EDGE_WIDTH_DB + 0.5).clamp(0, 1)
-
-
-def spread_over_frames(values: Tensor, weights: Tensor) -> Tensor:
-    """`[clip, patch, width]` to `[clip, frame, width]`, by `weights` of `[clip, patch, frame]`.
-
-    A frame takes the mean of the two patches that cover it; at a clip's ends there is only one.
-    """
-    early, late = (weights.unsqueeze(3) * values.unsqueeze(2)).chunk(2, dim=2)
-    between = (late[:, :-1] + early[:, 1:]) / 2
-    return torch.cat([early[:, :1], between, late[:, -1:]], dim=1).flatten(1, 2)

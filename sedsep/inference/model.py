@@ -11,8 +11,8 @@ import pandas as pd
 import torch
 
 from sedsep.audio.recording import AudioFile, Recording, Waveform
+from sedsep.downloads.yamnet import YAMNET, obtain_yamnet
 from sedsep.errors import UserError
-from sedsep.features import yamnet_file
 from sedsep.inference.audioset import AudioSetPipeline
 from sedsep.inference.detecting import (
     Scored,
@@ -49,8 +49,8 @@ class Model:
         if device.type != "cpu":
             logger.info("Computing on %s", describe_device(device))
         self.pipeline: Pipeline
-        if str(path) == yamnet_file.NAME and not self.path.is_file():
-            self.path = yamnet_file.obtain()
+        if str(path) == YAMNET and not self.path.is_file():
+            self.path = obtain_yamnet()
             self.pipeline = AudioSetPipeline(self.path).to(device)
         else:
             self.pipeline = Pipeline.load(self.path, device)
@@ -61,7 +61,7 @@ class Model:
 
     def __repr__(self) -> str:
         is_yamnet = isinstance(self.pipeline, AudioSetPipeline)
-        return f"sedsep.load({yamnet_file.NAME if is_yamnet else str(self.path)!r})"
+        return f"sedsep.load({YAMNET if is_yamnet else str(self.path)!r})"
 
     def detect(
         self, audio: Audio, sample_rate: int | None = None, channel: int | None = None

@@ -114,7 +114,7 @@ class Pipeline(nn.Module):
         self.separator: Separator | None = None
         self.detector: Detector | None = None
         self.pretrained = (
-            PretrainedEncoder(description.pretrained) if description.pretrained else None
+            PretrainedEncoder.build(description.pretrained) if description.pretrained else None
         )
         if description.separator:
             self.separator = Separator(description.separator, classes)
@@ -209,11 +209,14 @@ class Pipeline(nn.Module):
     def detector_inputs(self, signals: Tensor) -> list[Tensor]:
         """From `[clip, signal, sample]`: log-mels and, with a pretrained encoder, embeddings."""
         assert self.detector is not None
-        features = self.detector.front_end(signals)
-        if self.pretrained is None:
-            return [features]
+        return [self.detector.front_end(signals), *self.pretrained_embeddings(signals)]
+
+    def pretrained_embeddings(self, signals: Tensor) -> list[Tensor]:
+        """One tensor of `[clip, signal, step, width]`, or none without a pretrained encoder."""
+        if self.pretrained is None or self.detector is None:
+            return []
         frames = self.detector.config.frames(signals.size(-1))
-        return [features, self.pretrained(signals, self.description.sample_rate, frames)]
+        return [self.pretrained(signals, self.description.sample_rate, frames)]
 
     @torch.inference_mode()
     def signal_scores(self, features: Tensor, *embeddings: Tensor) -> np.ndarray:

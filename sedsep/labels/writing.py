@@ -28,6 +28,16 @@ def format_events(events: pd.DataFrame, filenames: Sequence[str], format: str) -
     return _format(_by_recording(events, filenames), "confidence" in events, format)
 
 
+def format_ranking(events: pd.DataFrame) -> str:
+    """A TSV table with a fifth column, `confidence`, whose rows keep their order."""
+    columns = [*EVENT_COLUMNS, "confidence"]
+    rows = [
+        [_quoted(escape_name(name)), *_timed_label((onset, offset, label, score)), _number(score)]
+        for name, onset, offset, label, score in events[columns].itertuples(index=False)
+    ]
+    return _lines([columns, *rows])
+
+
 def write_events(
     path: Path, events: pd.DataFrame, filenames: Sequence[str], format: str | None = None
 ) -> None:

@@ -78,9 +78,12 @@ class Experiment:
         assert isinstance(config, DetectorConfig)
 
         def inputs(clips: ClipSet, is_replaced: bool = False) -> DetectorInputs:
-            return self.dump.detector_inputs(clips, config, None if is_replaced else self.separator)
+            if is_replaced:
+                return self.dump.detector_inputs(clips, config, None)._replace(embeddings=None)
+            return self.dump.detector_inputs(clips, config, self.separator)
 
-        # Dynamic mixtures replace the strong clips, and are separated as they are mixed.
+        # Dynamic mixtures replace the strong clips. They are separated and embedded as they are
+        # mixed.
         train = [
             inputs(each, bool(self.soundbank) and each.kind == "strong") for each in self.train
         ]

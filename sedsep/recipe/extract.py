@@ -51,7 +51,7 @@ def extract(
 
 @command
 def fetch_encoder(
-    model: Annotated[str, "a folder, or a name on the Hugging Face Hub"], output: Output
+    model: Annotated[str, "`yamnet`, a folder, or a name on the Hugging Face Hub"], output: Output
 ) -> None:
     """Copy a pretrained encoder, so that jobs need no network and all use the same weights."""
     PretrainedEncoder.fetch(Path(model) if Path(model).is_dir() else model).save(output)
@@ -69,7 +69,7 @@ def embed(
     job: Job = 1,
     jobs: Jobs = 1,
 ) -> None:
-    """Store each clip's embeddings, `[signal, frame, width]`, at the detector's frame rate."""
+    """Store each clip's embeddings, `[signal, step, width]`."""
     (clips,) = open_sets([set], sample_rate, clip_seconds)
     device, frames = pick_device(), load_config(DetectorConfig, config).frames(clips.samples)
     network = PretrainedEncoder.load(encoder).to(device)

@@ -20,6 +20,7 @@ from sedsep.corpora.own.sets import OwnCorpus
 from sedsep.errors import UserError
 from sedsep.recipe import TEMPLATE
 from sedsep.recipe.config import RecipeConfig
+from sedsep.recipe.pretraining import choose_pretraining
 from sedsep.recipe.sample_rate import HIGHEST_AUDIBLE_RATE, choose_rate
 from sedsep.recipe.sizing import choose_clip, choose_set_sizes
 from sedsep.soundscapes.soundbank import SPLITS, scan_soundbank
@@ -52,7 +53,7 @@ def create_recipe(
 ) -> None:
     """`data` is recordings or a soundbank, with absolute paths. Nothing is overwritten.
 
-    `splits` is a soundbank's table of splits or groups. Recordings have model_rate in `data`.
+    `splits` is a soundbank's table of splits or groups. Recordings have theirs in `data`.
     """
     folder = folder.resolve()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
@@ -65,13 +66,16 @@ def create_recipe(
     given = {key: value for key, value in asdict(options).items() if value is not None}
     validate(RecipeConfig, read_yaml(TEMPLATE / "conf" / "recipe.yaml") | given, "options")
     if isinstance(data, Path):
-        values = _soundbank_recipe(data, splits, options)
+        values, events = _soundbank_recipe(data, splits, options)
     else:
-        values = _recordings_recipe(data, options)
+        values, events = _recordings_recipe(data, options)
     partial = folder.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         _copy_template(partial)
         _configure(partial / "conf", values)
+        if "detection" in values["tasks"] and not options.start_from:
+            presets = partial / "conf" / "detector"
+            choose_pretraining(presets, values["sample_rate"], values["clip_seconds"], events)
         # Fill an existing empty folder instead of replacing it, since a shell may be in it.
         if folder.exists():
             for entry in partial.iterdir():
@@ -84,7 +88,8 @@ def create_recipe(
 
 def _soundbank_recipe(
     soundbank: Path, splits: Path | None, options: RecipeOptions
-) -> dict[str, Any]:
+) -> tuple[dict[str, Any], list[float]]:
+    """The keys of `recipe.yaml`, and the lengths of the labelled events."""
     template = load_config(RecipeConfig, TEMPLATE / "conf" / "recipe.yaml")
     sounds = scan_soundbank(soundbank, template.seed, splits)
     targets = sounds[sounds["role"] == "foreground"]
@@ -100,10 +105,13 @@ def _soundbank_recipe(
         values["soundbank_splits"] = str(splits)
     if sizes := choose_set_sizes(template.mixed_sets, sounds):
         values["mixed_sets"] = {name: {"clips": clips} for name, clips in sizes.items()}
-    return values
+    return values, list(targets["duration"])
 
 
-def _recordings_recipe(config: RecordingsConfig, options: RecipeOptions) -> dict[str, Any]:
+def _recordings_recipe(
+    config: RecordingsConfig, options: RecipeOptions
+) -> tuple[dict[str, Any], list[float]]:
+    """The keys of `recipe.yaml`, and the lengths of the labelled events."""
     corpus = OwnCorpus(config, Findings())
     tasks, paths, durations, events, weak = [], [], [], [], []
     sounds = pd.DataFrame(columns=SOUND_COLUMNS)
@@ -127,7 +135,7 @@ def _recordings_recipe(config: RecordingsConfig, options: RecipeOptions) -> dict
     corpus.check_tables()
     given = config.model_dump(mode="json", exclude_defaults=True) | {"split_by": config.split_by}
     timing = _rate_and_clip(options, paths, sounds, events, max(durations), weak)
-    return {"tasks": tasks, **timing, "recordings": given}
+    return {"tasks": tasks, **timing, "recordings": given}, events
 
 
 def _labelled_sounds(recordings: Recordings) -> pd.DataFrame:

@@ -78,7 +78,9 @@ def build_mean_teacher(
         logger.info("No dynamic mixing (`fresh`), since there is no soundbank to mix from")
     # The frozen networks stay outside the task, but run on its device.
     pipeline.separator = pipeline.separator and pipeline.separator.to(device)
-    task = MeanTeacher(pipeline.detector, train, valid, seed, device, mixer, pipeline.signals)
+    pipeline.pretrained = pipeline.pretrained and pipeline.pretrained.to(device)
+    frozen = pipeline.signals, pipeline.pretrained_embeddings
+    task = MeanTeacher(pipeline.detector, train, valid, seed, device, mixer, *frozen)
     return pipeline, task, config.training
 
 

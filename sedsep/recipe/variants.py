@@ -74,9 +74,12 @@ def read_network_config(
             if shape[key] != getattr(config, key):
                 logger.warning("%s decides `%s`, so its override is not used.", start.path, key)
         config = validate(kind, dict(config) | shape, str(start.path))
-    if isinstance(config, DetectorConfig) and config.fresh and config.pretrained:
-        logger.info("No dynamic mixing (`fresh`), since embeddings are stored for each clip")
-        config = config.model_copy(update={"fresh": None})
+    if isinstance(config, DetectorConfig) and config.pretrained:
+        pretrained, fresh = config.pretrained.if_available(), config.fresh
+        if fresh and pretrained and not pretrained.allows_dynamic_mixing:
+            logger.info("No dynamic mixing (`fresh`), unless `pretrained.fresh=on`: it is slow")
+            fresh = None
+        config = config.model_copy(update={"pretrained": pretrained, "fresh": fresh})
     return _with_shareable_batch(config, processes or distributed.started_processes())
 
 

@@ -145,3 +145,25 @@ def test_the_rate_is_one_at_which_every_class_is_heard(
     data = ["--soundbank", "audio"] if source == "soundbank" else OWN
     assert main(["new-recipe", "new", *data]) == 0
     assert settings(tmp_path / "new").sample_rate == expected
+
+
+@pytest.mark.parametrize(
+    ("rate", "offset", "is_there", "said", "presets"),
+    [
+        (16000, 1.5, True, "YAMNet: used", (True, True)),
+        (16000, 1.5, False, "not used, though it would help", (False, True)),
+        (16000, 0.2, True, "most events last under", (False, False)),
+        (192000, 1.5, True, "does not suit a sample rate", (False, False)),
+    ],
+)
+def test_yamnet_is_used_where_it_suits(
+    tmp_path, request, caplog, rate, offset, is_there, said, presets
+):
+    if is_there:
+        request.getfixturevalue("yamnet_path")
+    record(tmp_path / "audio" / "a.wav", 2, rate)
+    write_events(tmp_path / "labels.tsv", [("a.wav", 0.1, offset, "dog")])
+    assert main(["new-recipe", "new", *OWN]) == 0
+    assert said in caplog.text
+    files = (tmp_path / f"new/conf/detector/{name}.yaml" for name in ("quick", "best"))
+    assert tuple(bool(load_config(DetectorConfig, file).pretrained) for file in files) == presets

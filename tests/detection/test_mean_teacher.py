@@ -112,3 +112,19 @@ def test_a_padded_clip_does_not_drown_out_the_clip_laid_over_it():
     overlaid, _ = augmentation.overlay(features, [], torch.tensor([1, 0]))
     expected = [10 * math.log10(2)] * 2 + [0] * 8
     assert overlaid[0, 0, :, 0].tolist() == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("change", ["time_shift: true", "loop: 1", "plain_noise: 1"])
+def test_coarse_embeddings_move_with_the_targets(build, sets, tmp_path, change):
+    """Each step of these embeddings spans two frames of the targets, and holds its own number."""
+    steps = np.tile(np.arange(1, 6, dtype=np.float16).reshape(5, 1), (8, 1, 1, 1))
+    write_shard(shard_path(tmp_path / "steps", 1, 1), list(sets[0].durations), [steps])
+    strong = replace(sets[0], embeddings=Store(tmp_path / "steps"))
+    detector = build("dcase2021", f"batch.strong=8 'augmentation={{mixup: 0, {change}}}'")
+    task = MeanTeacher(detector, [strong], [], 0, torch.device("cpu"))
+    task.targets["strong"] = np.tile(np.arange(1, 6).repeat(2).reshape(10, 1), (8, 1, 10))
+    batches = [task._batch(step) for step in range(10)]
+    found = torch.cat([inputs[1][:, 0, :, 0] for inputs, _ in batches])
+    frames = torch.cat([targets["strong"][..., 0] for _, targets in batches]).view(-1, 5, 2)
+    assert (found[..., None] == frames).any(2).all()
+    assert (found != torch.arange(1, 6)).any()

@@ -119,3 +119,24 @@ def test_a_pretrained_encoder_travels_in_the_model_file(finished, random_ast, tm
     assert min(np.abs(each - scores).max() for each in stored) < 0.02
     assert np.abs(pipeline.signal_scores(features, -embeddings) - scores).max() > 0.02
     assert sedsep.load(recipe.workdir / "exp/models/detector.safetensors").pipeline.pretrained
+
+
+def test_yamnet_listens_to_dynamic_mixtures_at_any_rate(
+    finished, yamnet_path, tmp_path, monkeypatch
+):
+    recipe = finished.copied_to(tmp_path / "work")
+    detector = "pretrained.model=yamnet pretrained.optional=on fresh=on training.epochs=2"
+    options = "--detector-args", detector, "--nj", 1
+    assert "uses YAMNet" in recipe.stage(3, *options)
+    assert "mixed anew at every step" in recipe.stage(6, *options)
+    assert not list(recipe.workdir.glob("dump/embeddings/strong_*"))
+
+    monkeypatch.setenv("SEDSEP_MODELS", str(tmp_path / "none"))
+    models = map(sedsep.load, recipe.workdir.glob("exp/detector_*/model.safetensors"))
+    (model,) = (each for each in models if each.pipeline.pretrained)
+    clip = pd.read_csv(recipe.workdir / "data/validation/clips.tsv", sep="\t")["path"][0]
+    _, embeddings = model.pipeline.detector_inputs(torch.tensor(read_audio(clip, 8000))[None, None])
+    (stored,) = map(Store, recipe.workdir.glob("dump/embeddings/validation_*"))
+    assert np.corrcoef(stored.read([0]).ravel(), embeddings.ravel())[0, 1] > 0.99
+    assert len(model.scores(clip)) == 31
+    assert "does without YAMNet" in recipe.stage(3, *options)

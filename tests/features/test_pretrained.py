@@ -85,3 +85,11 @@ def test_weights_that_are_missing_or_damaged_are_named(random_ast, tmp_path):
     (folder / "model.safetensors").write_text("version 1\noid sha256:0\nsize 346404948\n")
     with pytest.raises(UserError, match="Git LFS pointer"):
         PretrainedEncoder.fetch(folder)
+
+
+@pytest.mark.parametrize("samples", [5000, 170_000])
+def test_asts_front_end_is_its_feature_extractor(random_ast, samples):
+    encoder = PretrainedEncoder.fetch(random_ast)
+    waveforms = 0.1 + 0.2 * torch.randn(2, samples, generator=torch.Generator().manual_seed(0))
+    theirs = encoder.extractor(list(waveforms.numpy()), sampling_rate=RATE, return_tensors="pt")
+    torch.testing.assert_close(encoder.front_end(waveforms), theirs.input_values, atol=2e-3, rtol=0)

@@ -1,14 +1,10 @@
-import hashlib
-
 import numpy as np
 import pytest
 import soundfile
 import torch
 
-from sedsep.errors import UserError
 from sedsep.features import yamnet_file
-
-BODY = b"the weights " * 1000
+from sedsep.features.pretrained import PretrainedEncoder
 
 
 @pytest.fixture
@@ -49,49 +45,16 @@ def test_outputs_are_the_originals(yamnet_path, sounds, precision, monkeypatch):
     assert np.abs(found - scores)[~likely].mean() < 0.0005
 
 
-@pytest.fixture
-def publisher(server, tmp_path, monkeypatch):
-    """A server on loopback that has a stand-in for the file, and an empty folder of models."""
-    server.files["yamnet"] = BODY
-    monkeypatch.setattr(yamnet_file, "URL", f"{server.url}/yamnet")
-    monkeypatch.setattr(yamnet_file, "CHECKSUM", f"sha256:{hashlib.sha256(BODY).hexdigest()}")
-    monkeypatch.setattr(yamnet_file, "RETRY_SECONDS", (0,))
-    monkeypatch.setenv("SEDSEP_MODELS", str(tmp_path / "my models"))
-    monkeypatch.delenv("SEDSEP_OFFLINE")
-    return server
-
-
-def test_the_file_is_downloaded_once(publisher, tmp_path):
-    path = yamnet_file.obtain()
-    assert path == yamnet_file.obtain() == tmp_path / "my models" / yamnet_file.FILENAME
-    assert path.read_bytes() == BODY
-    assert len(publisher.requests) == 1
-
-
-def test_a_download_with_another_checksum_is_not_kept(publisher):
-    publisher.files["yamnet"] = BODY + b"!"
-    with pytest.raises(UserError, match=r"its sha256 is .* save it as"):
-        yamnet_file.obtain()
-    assert not any(path.stat().st_size for path in yamnet_file.models_folder().iterdir())
-    publisher.files["yamnet"] = BODY
-    assert yamnet_file.obtain().read_bytes() == BODY
-
-
-def test_a_failed_download_says_where_to_put_the_file(publisher):
-    publisher.faults = [503, 503]
-    with pytest.raises(UserError, match=f"503.*save it as .*my models/{yamnet_file.FILENAME}"):
-        yamnet_file.obtain()
-
-
-def test_offline_only_a_file_placed_by_hand_is_used(publisher, monkeypatch):
-    monkeypatch.setenv("SEDSEP_OFFLINE", "1")
-    with pytest.raises(UserError, match="SEDSEP_OFFLINE is set"):
-        yamnet_file.obtain()
-    yamnet_file.models_folder().mkdir()
-    (path := yamnet_file.models_folder() / yamnet_file.FILENAME).write_bytes(BODY[:-1])
-    with pytest.raises(UserError, match=r"truncated.*Remove it"):
-        yamnet_file.obtain()
-    assert path.read_bytes() == BODY[:-1]
-    path.write_bytes(BODY)
-    assert yamnet_file.obtain() == path
-    assert not publisher.requests
+@pytest.mark.parametrize(("seconds", "onset", "rate"), [(10, 8.3, 16_000), (2.6, 1.1, 44_100)])
+def test_the_encoders_steps_keep_time_whatever_the_level(yamnet_path, seconds, onset, rate):
+    times = np.arange(round(seconds * rate)) / rate
+    noise = 1e-4 * np.random.default_rng(0).normal(size=len(times))
+    envelope = 3e-3 * (abs(times - onset - 0.25) < 0.25)
+    low, high = (noise + envelope * np.sin(2 * np.pi * hertz * times) for hertz in (400, 3000))
+    clips = torch.tensor(np.stack([low, 100 * low, high])).float()
+    quiet, loud, other = PretrainedEncoder.fetch("yamnet")(clips[:, None], rate, frames=1000)[:, 0]
+    assert len(quiet) == pytest.approx(seconds / 0.16, abs=1.5)
+    assert torch.cosine_similarity(quiet, loud).min() > 0.98
+    change = (quiet - other)[:, :1024].square().sum(1)
+    middles = (change.topk(3).indices + 0.5) * seconds / len(quiet)
+    assert middles.mean() == pytest.approx(onset + 0.25, abs=0.2)

@@ -62,3 +62,30 @@ def test_any_model_reports_the_chosen_classes_by_their_own_thresholds(make_model
     assert list(everything.event_label) == ["low", "middle"]
     chosen = sedsep.load(path, classes=["high", "middle"]).detect(audio)
     pd.testing.assert_frame_equal(chosen, everything[1:].reset_index(drop=True))
+
+
+def test_search_ranks_sounds_like_the_example_first(yamnet_path, shared_data, speech, tmp_path):
+    dogs = sorted((shared_data / "household/soundbank/train/foreground/Dog").iterdir())
+    barks = [soundfile.read(path)[0][: 2 * RATE] for path in (dogs[0], dogs[-1])]
+    (audio := tmp_path / "audio").mkdir()
+    soundfile.write(audio / "dog.wav", recording(barks[0], [12], 15), RATE)
+    soundfile.write(audio / "talk.wav", recording(speech, [3], 6), RATE)
+    (audio / "broken.wav").write_text("not audio")
+    both = recording(barks[1], [1], 9) + recording(speech[::2].repeat(2), [5], 9)
+    soundfile.write(example := tmp_path / "both.wav", both, RATE)
+    words = ["search", str(example), str(audio), "--output", str(tmp_path / "found.tsv")]
+    for between, name, onset in (["1", "3"], "dog.wav", 12), (["5", "7"], "talk.wav", 3):
+        assert main([*words, "--top", "3", "--between", *between]) == 1
+        found = pd.read_csv(tmp_path / "found.tsv", sep="\t")
+        assert len(found) == 3 and found.confidence.is_monotonic_decreasing
+        assert (found.filename[0], found.event_label[0]) == (name, "both")
+        assert found.onset[0] == pytest.approx(onset, abs=0.5)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"), [([], "is silent"), (["--between", "3", "4"], "lasts 1 s")]
+)
+def test_a_useless_example_is_refused(tmp_path, capsys, options, cause):
+    soundfile.write(example := tmp_path / "a.wav", np.zeros(RATE), RATE)
+    assert main(["search", str(example), str(example), *options]) == 1
+    assert cause in capsys.readouterr().err

@@ -10,7 +10,8 @@ import soundfile
 import torch
 
 import sedsep
-from sedsep.features import yamnet, yamnet_file
+from sedsep.downloads.yamnet import obtain_yamnet
+from sedsep.features import yamnet
 from sedsep.training.devices import keep_freed_memory
 
 
@@ -31,7 +32,7 @@ def tag(folder: Path, minutes: int):
 def plain_tag(folder: Path, minutes: int):
     from ai_edge_litert.interpreter import Interpreter
 
-    path, model = write_recording(folder, minutes), str(yamnet_file.obtain())
+    path, model = write_recording(folder, minutes), str(obtain_yamnet())
 
     def work():
         interpreter = Interpreter(model, num_threads=1)

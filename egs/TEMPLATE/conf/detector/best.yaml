@@ -1,7 +1,8 @@
-# Three networks that learn from fresh, widely varied soundscapes.
+# Three networks that learn from widely varied soundscapes, with YAMNet if its file can be had.
 # docs/ablations.md shows what each part gives.
 base: quick.yaml
 members: 3
+pretrained: {model: yamnet, optional: true}
 fresh:
   scene:
     pitch: [-4, 4]

@@ -1,16 +1,15 @@
 """Taking DC offsets and very loud sounds out of waveforms.
 
-A separator or a pretrained encoder scales each clip by its overall level, so one loud sound would
-push the rest of the clip below anything that it was trained on.
+A pretrained encoder scales each clip by its peak, so one loud sound would push the rest of the clip
+below anything that it was trained on.
 """
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from sedsep.detection.scaling import low_quantile
-
 BLOCK_SAMPLES = 512
+BACKGROUND_QUANTILE = 0.3
 CEILING_ABOVE_BACKGROUND_DB = 30.0
 
 
@@ -39,6 +38,13 @@ def limit(signals: Tensor) -> Tensor:
     """`[clip, signal, sample]` without DC offsets, and with its loudest sounds turned down."""
     centred = remove_offset(signals)
     return centred * limiter_gains(centred)
+
+
+def low_quantile(levels: Tensor, silence: float) -> Tensor:
+    """`BACKGROUND_QUANTILE` of the values above `silence`, along dimension 2."""
+    loudest_first = levels.sort(2, descending=True).values
+    sounding = (loudest_first > silence).sum(2, keepdim=True)
+    return loudest_first.gather(2, (sounding * (1 - BACKGROUND_QUANTILE)).long())
 
 
 def _blocks(signals: Tensor) -> Tensor:

@@ -2,7 +2,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from sedsep.detection.limiter import limit
+from sedsep.features.limiter import limit
 
 SAMPLES = 48_000
 
