@@ -19,6 +19,7 @@ COMMANDS = {
     "score-separation": "score any system's separated sources",
     "convert-labels": "convert between label formats",
     "new-recipe": "make a recipe for your own recordings or sounds",
+    "cross-validate": "run a recipe once for each fold of its recordings",
     "check": "report every problem in a recipe's data",
     "info": "describe a model or a configuration",
     "run": "run the stages of the recipe in the current folder",
