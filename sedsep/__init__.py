@@ -11,9 +11,28 @@ if TYPE_CHECKING:
     import torch
 
     from sedsep.api import build_detector, build_separator
+    from sedsep.external import trust
     from sedsep.inference.model import Model
+    from sedsep.recipe.train_detector import train_detector
+    from sedsep.recipe.train_separator import train_separator
 
-__all__ = ["UserError", "build_detector", "build_separator", "load"]
+__all__ = [
+    "UserError",
+    "build_detector",
+    "build_separator",
+    "load",
+    "train_detector",
+    "train_separator",
+    "trust",
+]
+
+_IMPORTED_ON_FIRST_USE = {
+    "build_detector": "sedsep.api",
+    "build_separator": "sedsep.api",
+    "train_detector": "sedsep.recipe.train_detector",
+    "train_separator": "sedsep.recipe.train_separator",
+    "trust": "sedsep.external",
+}
 
 
 def load(
@@ -44,9 +63,8 @@ def load(
 
 
 def __getattr__(name: str) -> Any:
-    """The rest of `__all__` needs torch, so it is imported on first use."""
-    if name in __all__:
-        return getattr(importlib.import_module("sedsep.api"), name)
+    if module := _IMPORTED_ON_FIRST_USE.get(name):
+        return getattr(importlib.import_module(module), name)
     raise AttributeError(f"module 'sedsep' has no attribute {name!r}")
 
 

@@ -4,22 +4,20 @@ import logging
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from sedsep.config import load_config
 from sedsep.detection.config import DetectorConfig
 from sedsep.detection.detector import Detector
 from sedsep.errors import UserError
+from sedsep.recipe.presets import with_preset
 from sedsep.separation.config import SeparatorConfig
 from sedsep.separation.separator import Separator
 
 logger = logging.getLogger(__name__)
 
-C = TypeVar("C", DetectorConfig, SeparatorConfig)
 ConfigSource = str | PathLike[str] | dict[str, Any]
 """A preset ("quick" or "best"), a YAML file, or a mapping with the keys of such a file."""
-
-PRESETS = Path(__file__).parent / "recipe/template/conf"
 
 
 def build_detector(
@@ -36,14 +34,14 @@ def build_detector(
     (torch.Size([4, 16, 2]), torch.Size([4, 2]))
     >>> clips.sum().backward()
     """
-    settings = _read_config(DetectorConfig, "detector", config, overrides)
+    settings = load_config(DetectorConfig, with_preset(_source(config), "detector"), overrides)
     if settings.pretrained and settings.pretrained.optional:
         logger.warning("build_detector leaves out the optional pretrained encoder.")
         settings = settings.model_copy(update={"pretrained": None})
     if settings.pretrained:
         raise UserError(
             "build_detector does not build a pretrained encoder. Pass overrides='pretrained=off', "
-            "or train this configuration in a recipe."
+            "or use sedsep.train_detector."
         )
     return Detector(settings, classes, sample_rate)
 
@@ -60,14 +58,11 @@ def build_separator(
     >>> separator(torch.randn(2, 8000)).shape  # [batch, slot, sample]
     torch.Size([2, 4, 8000])
     """
-    settings = _read_config(SeparatorConfig, "separator", config, overrides)
+    settings = load_config(SeparatorConfig, with_preset(_source(config), "separator"), overrides)
     if not classes and any(group.by == "class" for group in settings.task):
         raise UserError("this separator's task has a slot for each class, so give `classes`.")
     return Separator(settings, classes)
 
 
-def _read_config(kind: type[C], folder: str, config: ConfigSource, overrides: str) -> C:
-    if isinstance(config, dict):
-        return load_config(kind, config, overrides)
-    presets = {path.stem: path for path in (PRESETS / folder).glob("*.yaml")}
-    return load_config(kind, presets.get(str(config), Path(config)), overrides)
+def _source(config: ConfigSource) -> Path | dict[str, Any]:
+    return config if isinstance(config, dict) else Path(config)

@@ -1,8 +1,8 @@
 """Importing networks from outside sedsep: an installed module, or a file in a recipe's local/.
 
 Importing a module runs it, so only trusted modules are imported. The user trusts a module by
-naming it in a configuration, with `--trust`, or with `sedsep.load(..., trust=...)`. A model file
-that names a module does not make it trusted.
+naming it in a configuration, with `--trust`, or with `sedsep.trust` or `sedsep.load`. A model
+file that names a module does not make it trusted.
 """
 
 import ast
@@ -45,6 +45,8 @@ def trust(module: str | PathLike[str]) -> None:
     """Allow this process to import `module`: a Python file, or the name of an installed module.
 
     A file stands for the one of the same name in local/, wherever it lies.
+
+    >>> sedsep.trust("local/conformer.py")
     """
     written = fspath(module)
     name = written if written.endswith(".py") else canonical_name(written)
@@ -82,10 +84,9 @@ def trust_arguments() -> list[str]:
 def import_trusted(name: str) -> ExternalModule:
     """Import the module with this canonical name, or raise ValueError saying why not."""
     if name not in _trusted:
-        where = " (with the path to your copy of that file)" if name.endswith(".py") else ""
         raise ValueError(
-            f"needs the code in {name}, which is not part of sedsep and is run only if you name "
-            f"it. If you trust it, pass --trust {name}, or trust={name!r} in Python{where}"
+            f"needs the code in {name}, which runs only if you trust it: pass --trust {name}, "
+            f"or in Python call sedsep.trust({name!r}) first"
         )
     path = _trusted[name]
     if path and not path.is_file():

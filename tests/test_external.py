@@ -164,7 +164,7 @@ def test_a_model_file_imports_nothing_that_the_user_has_not_named(
     description |= {"format_version": 2, "detector": detector}
     save_file({}, "M", {"sedsep": json.dumps(description)})
     if command == "load":
-        with pytest.raises(sedsep.UserError, match=f"trust='{name}'"):
+        with pytest.raises(sedsep.UserError, match=re.escape(f"sedsep.trust('{name}')")):
             sedsep.load("M", trust="local/conformer.py")
     else:
         assert main(command.split()) == 1

@@ -9,7 +9,9 @@ import inspect
 import logging
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
+from sedsep import external
 from sedsep.cli.parameters import add_parameters, given_parameters
 from sedsep.cli.startup import quick_imports
 from sedsep.cli.trust import add_trust_argument
@@ -67,6 +69,10 @@ def _run_recipe(options: argparse.Namespace) -> int:
         from sedsep.recipe.stages import has_stage, run_stage
 
     given = Options(**converted(Options, given_parameters(options, Options))).with_absolute_paths()
+    # run.sh has changed to the recipe's folder, but a file in the caller's folder comes first.
+    files = (given.called_from / module for module in options.trust or ())
+    for file in filter(Path.is_file, files):
+        external.trust(file)
     names = list(STAGES)[given.stage : given.stop_stage + 1]
     try:
         for name in names if options.command == "run" else [options.command]:

@@ -20,7 +20,7 @@ from sedsep.features.pretrained import PretrainedConfig
 from sedsep.limits import MAX_BATCH_CLIPS
 from sedsep.network_settings import chosen_from
 from sedsep.soundscapes.config import Switch
-from sedsep.training.fresh import FreshConfig
+from sedsep.training.dynamic_mixing import DynamicMixingConfig
 from sedsep.training.schedule import Fraction, TrainingConfig
 
 Criterion = Literal["collar_f1", "intersection_f1", "psds_2020", "psds1", "psds2", "weak_f1"]
@@ -78,7 +78,7 @@ class DetectorConfig(Config):
     """Whether a frame's target is instead the share of it that an event covers. The scores then
     tell where in a frame an event starts and ends."""
     batch: BatchConfig
-    fresh: Switch[FreshConfig] = None
+    fresh: Switch[DynamicMixingConfig] = None
     """Dynamic mixing: new strongly labelled clips for every step, if the corpus is a soundbank."""
     weak_weight: NonNegativeFloat = 1.0
     """Weight of the weak loss, relative to the strong loss. With few weak clips, keep it low."""

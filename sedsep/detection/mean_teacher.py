@@ -18,7 +18,7 @@ from sedsep.errors import UserError
 from sedsep.training import distributed
 from sedsep.training.batches import Sampler
 from sedsep.training.devices import to_device
-from sedsep.training.fresh import FreshSoundscapes
+from sedsep.training.dynamic_mixing import DynamicMixer
 from sedsep.training.schedule import ramp
 from sedsep.training.task import Task
 
@@ -31,16 +31,16 @@ class MeanTeacher(Task):
         validation: Sequence[FeatureSet],
         seed: int,
         device: torch.device,
-        fresh: FreshSoundscapes | None = None,
+        mixer: DynamicMixer | None = None,
         to_signals: Callable[[Tensor], Tensor] = lambda mixtures: mixtures.unsqueeze(1),
         to_embeddings: Callable[[Tensor], list[Tensor]] = lambda signals: [],
     ) -> None:
-        """With `fresh`, strong clips come from dynamic mixing. `to_signals` then turns its mixtures
+        """With `mixer`, strong clips come from dynamic mixing. `to_signals` then turns its mixtures
         into the detector's input, `[clip, signal, sample]`, separating them if need be, and
         `to_embeddings` gives a pretrained encoder's embeddings of those.
         """
         super().__init__()
-        self.config, self.seed, self.fresh = detector.config, seed, fresh
+        self.config, self.seed, self.mixer = detector.config, seed, mixer
         self.to_signals, self.to_embeddings = to_signals, to_embeddings
         sizes = self.config.batch.model_dump()
         self.clips = by_kind([each for each in train if sizes[each.kind]], device)
@@ -123,11 +123,11 @@ class MeanTeacher(Task):
 
     def _clips(self, kind: str, step: int) -> tuple[Tensor, np.ndarray, list[Tensor]]:
         """Features, targets, and embeddings if there are any."""
-        if kind == "strong" and self.fresh:
-            drawn = self.fresh.draw(step, self.samplers[kind].own_size)
-            signals = self.to_signals(self.fresh.mix(drawn))
+        if kind == "strong" and self.mixer:
+            drawn = self.mixer.draw(step, self.samplers[kind].own_size)
+            signals = self.to_signals(self.mixer.mix(drawn))
             scenes = [soundscape.scene for soundscape in drawn]
-            targets = scene_targets(scenes, self.fresh.samples, self.student)
+            targets = scene_targets(scenes, self.mixer.samples, self.student)
             return self.student.front_end(signals), targets, self.to_embeddings(signals)
         clips, rows = self.clips[kind], self.samplers[kind].batch(step)
         return clips.features(rows), self.targets[kind][rows], clips.embeddings(rows)

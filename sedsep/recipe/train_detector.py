@@ -16,16 +16,17 @@ from sedsep.recipe.dump import Dump
 from sedsep.recipe.experiment import Experiment, TrainSets, ValidSets, open_training_sets
 from sedsep.recipe.mix import soundbank_table_of
 from sedsep.recipe.options import DetectorArgs, Retrain, Seed, StartFrom
+from sedsep.recipe.presets import with_preset
 from sedsep.recipe.training import train_experiment
 from sedsep.recipe.variants import read_network_config
 from sedsep.soundscapes.soundbank import read_soundbank
-from sedsep.training.fresh import FreshSoundscapes
+from sedsep.training.dynamic_mixing import DynamicMixer
 from sedsep.training.schedule import TrainingConfig
 from sedsep.training.transfer import copy_weights
 
 logger = logging.getLogger(__name__)
 
-DetectorFile = Annotated[Path | DetectorConfig, "the detector's YAML file"]
+DetectorFile = Annotated[Path | DetectorConfig, "a YAML file, or a preset: quick or best"]
 Soundbank = Annotated[Path | None, "sounds for dynamic mixing (default: the corpus's, if any)"]
 
 
@@ -46,15 +47,17 @@ def train_detector(
 ) -> Path:
     """Train a detector on labelled sets, and leave it in `model.safetensors` in the output.
 
-    The same call resumes an interrupted training. It returns the path of the model file::
+    The same call resumes an interrupted training. It returns the path of the model file.
 
-        path = sedsep.train_detector(
-            "conf/detector/quick.yaml", "data/train", "data/validation", "exp/mine"
-        )
-        events = sedsep.load(path).detect("kitchen.wav")
+    >>> path = sedsep.train_detector(
+    ...     "conf/detector/quick.yaml", "data/train", "data/validation", "exp/mine"
+    ... )
+    >>> events = sedsep.load(path).detect("kitchen.wav")
     """
     start = TrainedModel.open(start_from, "detector") if start_from else None
-    config = read_network_config(DetectorConfig, config, detector_args, start)
+    config = read_network_config(
+        DetectorConfig, with_preset(config, "detector"), detector_args, start
+    )
     sets = open_training_sets(train, valid, start, sample_rate, clip_seconds)
     stores = Dump(dump or output / "dump")
     sounds = soundbank_table_of(soundbank, sets[0][0], stores.root) if config.fresh else None
@@ -73,7 +76,7 @@ def build_mean_teacher(
         logger.info("Dynamic mixing: strongly labelled clips are mixed anew at every step")
         shape = experiment.description.sample_rate, experiment.description.clip_seconds
         sounds = read_soundbank(experiment.soundbank)
-        mixer = FreshSoundscapes(sounds, config.fresh, *shape, seed, device)
+        mixer = DynamicMixer(sounds, config.fresh, *shape, seed, device)
     elif config.fresh:
         logger.info("No dynamic mixing (`fresh`), since there is no soundbank to mix from")
     # The frozen networks stay outside the task, but run on its device.

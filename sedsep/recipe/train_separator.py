@@ -11,6 +11,7 @@ from sedsep.recipe.commands import ClipSeconds, DumpFolder, Output, SampleRate, 
 from sedsep.recipe.dump import Dump
 from sedsep.recipe.experiment import Experiment, TrainSets, ValidSets, open_training_sets
 from sedsep.recipe.options import Retrain, Seed, SeparatorArgs, StartFrom
+from sedsep.recipe.presets import with_preset
 from sedsep.recipe.training import train_experiment
 from sedsep.recipe.variants import read_network_config
 from sedsep.separation.config import SeparatorConfig
@@ -22,7 +23,7 @@ from sedsep.training.transfer import copy_weights
 
 @command
 def train_separator(
-    config: Annotated[Path | SeparatorConfig, "the separator's YAML file"],
+    config: Annotated[Path | SeparatorConfig, "a YAML file, or a preset: quick or best"],
     train: TrainSets,
     valid: ValidSets = (),
     output: Output = Path("separator"),
@@ -36,16 +37,18 @@ def train_separator(
 ) -> Path:
     """Train a separator on sets with stems, and leave it in `model.safetensors` in the output.
 
-    The same call resumes an interrupted training. It returns the path of the model file::
+    The same call resumes an interrupted training. It returns the path of the model file.
 
-        path = sedsep.train_separator(
-            "conf/separator/quick.yaml", "data/dry_train", "data/dry_validation", "exp/mine"
-        )
-        sources = sedsep.load(path).separate("kitchen.wav")
+    >>> path = sedsep.train_separator(
+    ...     "conf/separator/quick.yaml", "data/dry_train", "data/dry_validation", "exp/mine"
+    ... )
+    >>> sources = sedsep.load(path).separate("kitchen.wav")
     """
     start = TrainedModel.open(start_from, "separator") if start_from else None
     experiment = Experiment(
-        read_network_config(SeparatorConfig, config, separator_args, start),
+        read_network_config(
+            SeparatorConfig, with_preset(config, "separator"), separator_args, start
+        ),
         *open_training_sets(train, valid, start, sample_rate, clip_seconds),
         Dump(dump or output / "dump"),
         seed,

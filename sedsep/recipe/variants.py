@@ -15,7 +15,7 @@ from sedsep.recipe.config import Row
 from sedsep.recipe.run import Run
 from sedsep.separation.config import SeparatorConfig
 from sedsep.training import distributed
-from sedsep.training.fresh import FreshConfig
+from sedsep.training.dynamic_mixing import DynamicMixingConfig
 
 logger = logging.getLogger(__name__)
 
@@ -112,7 +112,7 @@ def _with_scenes_of_recipe(run: Run, config: DetectorConfig) -> DetectorConfig:
         return config.model_copy(update={"fresh": None})
     own = config.fresh.scene
     scene = dict(replaced[0].scene) | {key: getattr(own, key) for key in own.model_fields_set}
-    fresh = validate(FreshConfig, dict(config.fresh) | {"scene": scene}, "fresh")
+    fresh = validate(DynamicMixingConfig, dict(config.fresh) | {"scene": scene}, "fresh")
     return config.model_copy(update={"fresh": fresh})
 
 

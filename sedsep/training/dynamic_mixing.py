@@ -1,8 +1,8 @@
-"""Soundscapes that are mixed while training, so that no step hears one twice.
+"""Dynamic mixing: new soundscapes for every training step. Its key in YAML is `fresh`.
 
-Pitch, speed, equaliser and room cost far more than a sum. So the one renderer applies them to a
-stock of sources, which lies on the device and is renewed as training goes, and each step only
-places, scales and adds.
+Pitch shifts, speed changes, equalisers and reverberation cost far more than mixing does. So the
+renderer applies them to a stock of sources, which is kept on the device and replaced from time to
+time. Each step only positions, scales and sums sources from that stock.
 """
 
 from collections import defaultdict
@@ -28,14 +28,14 @@ STOCK_SAMPLES = 20_480_000
 STOCK_SCENES = (8, 128)
 
 
-class FreshConfig(Config):
+class DynamicMixingConfig(Config):
     scene: SceneConfig = SceneConfig()
-    """What it leaves unsaid is as in the set whose place the fresh clips take."""
+    """Keys left out are taken from the training set's scene."""
     reuse: PositiveInt = 8
-    """In how many soundscapes a rendered source is heard, on average."""
+    """How many soundscapes a rendered source is used in, on average, before it is replaced."""
 
 
-class Rendered(NamedTuple):
+class RenderedSource(NamedTuple):
     source: Source
     audio: Tensor
     loudness: float
@@ -48,13 +48,13 @@ class Soundscape(NamedTuple):
     """For each source of the scene: its first sample in the clip, its audio and its gain."""
 
 
-class FreshSoundscapes:
-    """A batch follows from the seed and the step alone, so resuming is exact."""
+class DynamicMixer:
+    """A batch depends only on the seed and the step, so resuming is exact."""
 
     def __init__(
         self,
         soundbank: pd.DataFrame,
-        config: FreshConfig,
+        config: DynamicMixingConfig,
         sample_rate: int,
         clip_seconds: float,
         seed: int,
@@ -65,13 +65,13 @@ class FreshSoundscapes:
         self.samples = round(sample_rate * clip_seconds)
         self.seed, self.device = seed, device
         self._size = int(np.clip(STOCK_SAMPLES // self.samples, *STOCK_SCENES))
-        self._sounds, self._turn = SoundCache(), -1
+        self._sounds, self._generation = SoundCache(), -1
         self._scenes: list[Scene] = []
-        self._stock: dict[tuple[str, str], list[Rendered]] = {}
+        self._stock: dict[tuple[str, str], list[RenderedSource]] = {}
 
     def draw(self, step: int, clips: int) -> list[Soundscape]:
-        if (turn := step * clips // (self._size * self.reuse)) != self._turn:
-            self._restock(turn)
+        if (generation := step * clips // (self._size * self.reuse)) != self._generation:
+            self._restock(generation)
         random = seeded(self.seed, "fresh", step, distributed.rank())
         return [
             self._vary(self._scenes[i], random) for i in random.integers(self._size, size=clips)
@@ -82,31 +82,31 @@ class FreshSoundscapes:
         mixed = torch.zeros(len(soundscapes), self.samples, device=self.device)
         for clip, (_, parts) in zip(mixed, soundscapes, strict=True):
             for first, audio, gain in parts:
-                heard = audio[: self.samples - first]
-                clip[first : first + len(heard)].add_(heard, alpha=gain)
+                audible = audio[: self.samples - first]
+                clip[first : first + len(audible)].add_(audible, alpha=gain)
         return mixed
 
-    def _restock(self, turn: int) -> None:
+    def _restock(self, generation: int) -> None:
         from sedsep.soundscapes.render import render  # numba is slow to import
 
-        names = [f"fresh_{turn}_{distributed.rank()}_{index}" for index in range(self._size)]
+        names = [f"fresh_{generation}_{distributed.rank()}_{index}" for index in range(self._size)]
         shape = self.sample_rate, self.clip_seconds
         self._scenes = [sample_scene(name, self.pool, *shape, self.seed) for name in names]
-        self._stock, self._turn = defaultdict(list), turn
+        self._stock, self._generation = defaultdict(list), generation
         for scene in self._scenes:
             parts = render(scene, self._sounds).parts
             for source, (_, audio) in zip(scene.sources, parts, strict=True):
-                rendered = Rendered(
+                rendered = RenderedSource(
                     source, to_device(audio, self.device), scene.ref_db + source.snr
                 )
                 self._stock[source.role, source.label].append(rendered)
 
     def _vary(self, scene: Scene, random: np.random.Generator) -> Soundscape:
-        """The classes of `scene`, by other sources, at other times and levels."""
+        """A soundscape with the classes of `scene`, but random sources, onsets and levels."""
         sources, parts = [], []
-        for model in scene.sources:
-            alike = self._stock[model.role, model.label]
-            source, audio, loudness = alike[random.integers(len(alike))]
+        for original in scene.sources:
+            candidates = self._stock[original.role, original.label]
+            source, audio, loudness = candidates[random.integers(len(candidates))]
             if source.role != "background":
                 snr = random.uniform(*self.pool.config.snr)
                 source = replace(source, onset=self._onset(source, random), snr=snr)
@@ -117,5 +117,5 @@ class FreshSoundscapes:
 
     def _onset(self, source: Source, random: np.random.Generator) -> float:
         """A sound that was recorded without its onset or its offset stays at the clip's edge."""
-        spare = latest_onset(source.duration, self.clip_seconds)
-        return source.onset if source.onset in (0, spare) else random.uniform(0, spare)
+        latest = latest_onset(source.duration, self.clip_seconds)
+        return source.onset if source.onset in (0, latest) else random.uniform(0, latest)

@@ -5,7 +5,7 @@ import soundfile
 import torch
 
 from sedsep.audio.loudness import integrated_loudness
-from sedsep.training.fresh import FreshConfig, FreshSoundscapes
+from sedsep.training.dynamic_mixing import DynamicMixer, DynamicMixingConfig
 
 RATE, SECONDS = 8000, 3.0
 HERTZ = {"low": 500, "high": 2500}
@@ -13,7 +13,7 @@ HERTZ = {"low": 500, "high": 2500}
 
 @pytest.fixture
 def mixer(tmp_path, monkeypatch):
-    monkeypatch.setattr("sedsep.training.fresh.STOCK_SAMPLES", 0)
+    monkeypatch.setattr("sedsep.training.dynamic_mixing.STOCK_SAMPLES", 0)
     rows = []
     for split, shift in ("train", 0), ("eval", 1000):
         for label, hertz in HERTZ.items():
@@ -24,24 +24,24 @@ def mixer(tmp_path, monkeypatch):
     soundbank = pd.DataFrame(rows, columns=["path", "split", "role", "label", "duration"])
 
     def build(seed=0, **scene):
-        config = FreshConfig(scene=scene, reuse=2)
-        return FreshSoundscapes(soundbank, config, RATE, SECONDS, seed, torch.device("cpu"))
+        config = DynamicMixingConfig(scene=scene, reuse=2)
+        return DynamicMixer(soundbank, config, RATE, SECONDS, seed, torch.device("cpu"))
 
     return build
 
 
-def with_stems(fresh, step):
+def with_stems(dynamic, step):
     clips = []
-    for whole in fresh.draw(step, 4):
-        stems = fresh.mix([whole._replace(parts=[part]) for part in whole.parts])
-        torch.testing.assert_close(stems.sum(0), fresh.mix([whole])[0])
+    for whole in dynamic.draw(step, 4):
+        stems = dynamic.mix([whole._replace(parts=[part]) for part in whole.parts])
+        torch.testing.assert_close(stems.sum(0), dynamic.mix([whole])[0])
         clips.append((whole.scene, stems.numpy()))
     return clips
 
 
 def test_each_source_sounds_when_and_as_loud_as_its_scene_says(mixer):
-    fresh = mixer(reverb=False, variation=True)
-    for scene, stems in (clip for step in range(8) for clip in with_stems(fresh, step)):
+    dynamic = mixer(reverb=False, variation=True)
+    for scene, stems in (clip for step in range(8) for clip in with_stems(dynamic, step)):
         for source, stem in zip(scene.sources, stems, strict=False):
             first, last = np.flatnonzero(stem)[[0, -1]]
             assert first / RATE == pytest.approx(source.onset, abs=0.002)
@@ -51,19 +51,19 @@ def test_each_source_sounds_when_and_as_loud_as_its_scene_says(mixer):
 
 
 def test_sources_vary_in_pitch_and_come_from_the_training_split(mixer):
-    fresh = mixer(pitch=(-3, 3))
+    dynamic = mixer(pitch=(-3, 3))
     semitones = [
         12 * np.log2(np.abs(np.fft.rfft(stem)).argmax() / SECONDS / HERTZ[source.label])
         for step in range(8)
-        for scene, stems in with_stems(fresh, step)
+        for scene, stems in with_stems(dynamic, step)
         for source, stem in zip(scene.sources[1:], stems[1:], strict=False)
     ]
     assert -3.2 < min(semitones) < -2 and 2 < max(semitones) < 3.2
 
 
 def test_a_batch_follows_from_seed_and_step_and_never_comes_twice(mixer):
-    def batch(fresh, step):
-        return fresh.mix(fresh.draw(step, 4)).numpy().tobytes()
+    def batch(dynamic, step):
+        return dynamic.mix(dynamic.draw(step, 4)).numpy().tobytes()
 
     unbroken = mixer()
     batches = [batch(unbroken, step) for step in range(12)]
