@@ -18,6 +18,7 @@ COMMANDS = {
     "score": "score any system's detections",
     "score-separation": "score any system's separated sources",
     "convert-labels": "convert between label formats",
+    "example-data": "generate the recordings and labels of the tutorial",
     "new-recipe": "make a recipe for your own recordings or sounds",
     "cross-validate": "run a recipe once for each fold of its recordings",
     "check": "report every problem in a recipe's data",
