@@ -72,6 +72,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (UserError, OSError) as error:
         print(f"sedsep {options.command}: {error}", file=sys.stderr)
         return 1
+    except MemoryError as error:
+        print(f"sedsep {options.command}: out of memory. {error}".strip(), file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         return 130
 
