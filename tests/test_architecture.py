@@ -21,6 +21,7 @@ LAYERS = [
     {"corpora", "detection", "separation"},
     {"fusion"},
     {"inference", "report"},
+    {"design"},
     {"recipe"},
     {"cli"},
 ]

@@ -8,8 +8,9 @@ from pathlib import Path
 from sedsep.cli.label_options import add_label_arguments, label_options
 from sedsep.cli.trust import add_trust_argument
 from sedsep.corpora.own.config import RecordingsConfig
+from sedsep.design.recipes import RecipeOptions
 from sedsep.errors import UserError
-from sedsep.recipe.new import RecipeOptions, create_recipe
+from sedsep.recipe.new import create_recipe
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,14 +1,13 @@
 """Choosing whether a new recipe's detector uses YAMNet."""
 
 import logging
-import re
 import statistics
 from collections.abc import Sequence
-from pathlib import Path
 
+from sedsep.design.choices import Design
+from sedsep.design.sample_rate import HIGHEST_AUDIBLE_RATE
 from sedsep.downloads.yamnet import obtain_yamnet
 from sedsep.errors import UserError
-from sedsep.recipe.sample_rate import HIGHEST_AUDIBLE_RATE
 
 logger = logging.getLogger(__name__)
 
@@ -18,13 +17,10 @@ SHORTEST_CLIP, SHORTEST_EVENTS = 1.0, 0.3
 SETTING = "pretrained: {model: yamnet}"
 
 
-def choose_pretraining(presets: Path, rate: int, clip: float, events: Sequence[float]) -> None:
-    """Edit the detector's `presets`, and say what was chosen. `events` are lengths in seconds."""
+def choose_pretraining(design: Design, rate: int, clip: float, events: Sequence[float]) -> None:
+    """`events` are lengths in seconds."""
     if reason := _why_unsuited(rate, clip, events):
-        logger.info("YAMNet: not used, since %s.", reason)
-        best = (presets / "best.yaml").read_text(encoding="utf-8")
-        without = re.sub(r"(?m)^pretrained:.*", f"pretrained: off  # Since {reason}.", best)
-        (presets / "best.yaml").write_text(without, encoding="utf-8")
+        design.best.announce("YAMNet: not used", {"pretrained": False}, f"since {reason}")
         return
     try:
         obtain_yamnet()
@@ -32,9 +28,8 @@ def choose_pretraining(presets: Path, rate: int, clip: float, events: Sequence[f
         advice = f"Then add the line `{SETTING}` to conf/detector/quick.yaml."
         logger.warning("YAMNet: not used, though it would help. %s %s", error, advice)
         return
-    logger.info("YAMNet: used, since a pretrained model makes the most of few labels.")
-    with (presets / "quick.yaml").open("a", encoding="utf-8") as file:
-        file.write(f"# Without this, training is quicker, but needs more labels.\n{SETTING}\n")
+    reason = "since a pretrained model makes the most of few labels"
+    design.quick.announce("YAMNet: used", {"pretrained": {"model": "yamnet"}}, reason)
 
 
 def _why_unsuited(rate: int, clip: float, events: Sequence[float]) -> str | None:
