@@ -33,6 +33,7 @@ setup(
         "platformdirs>=4",
         "pydantic>=2.8",
         "pyyaml>=6",
+        "rapidfuzz>=3.9",
         "requests>=2.32",
         "safetensors>=0.5",
         "scipy>=1.14",

@@ -4,11 +4,12 @@ import argparse
 import math
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 from sedsep.cli.label_options import add_label_arguments, label_options
 from sedsep.errors import UserError
-from sedsep.scoring.collar import Collar
-from sedsep.scoring.detection import DCASE, Criteria
+from sedsep.scoring.collar import Collar, Match
+from sedsep.scoring.criteria import DCASE, Criteria
 from sedsep.scoring.loading import FileScorer, SystemFiles
 from sedsep.scoring.psds import STANDARD_PSDS, Psds
 from sedsep.scoring.summary import format_summary, summarise
@@ -49,9 +50,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             "tolerance for offsets as a fraction of the event's length, if that is more",
         ),
         ("segment", DCASE.segment_seconds, "segment length for segment F1, in seconds"),
+        ("frame", DCASE.frame_seconds, "frame length for frame_error, in seconds"),
         ("max-efpr", Psds.max_efpr, "highest rate of false alarms an hour for psds_custom"),
     ]:
         add(f"--{name}", type=number, default=default, metavar="X", help=f"{purpose} ({default:g})")
+    purpose = "what must lie within the collar: onsets and offsets (edges), or only centres"
+    add("--match", choices=get_args(Match), default=DCASE.collar.match, help=purpose)
     parameters = ("DTC", "GTC", "CTTC", "ALPHA_CT", "ALPHA_ST")
     add(
         "--psds",
@@ -94,4 +98,5 @@ def _criteria(options: argparse.Namespace) -> Criteria:
         psds["psds_custom"] = replace(Psds(*options.psds), max_efpr=options.max_efpr)
     elif options.max_efpr != Psds.max_efpr:
         raise UserError("--max-efpr applies only to a custom PSDS. Give --psds too.")
-    return Criteria(Collar(options.collar, options.offset_fraction), options.segment, psds=psds)
+    collar = Collar(options.collar, options.offset_fraction, options.match)
+    return Criteria(collar, options.segment, psds=psds, frame_seconds=options.frame)

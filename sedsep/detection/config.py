@@ -19,11 +19,21 @@ from sedsep.features.logmel import LogMelConfig
 from sedsep.features.pretrained import PretrainedConfig
 from sedsep.limits import MAX_BATCH_CLIPS
 from sedsep.network_settings import chosen_from
+from sedsep.scoring.config import ScoringConfig
 from sedsep.soundscapes.config import Switch
 from sedsep.training.dynamic_mixing import DynamicMixingConfig
 from sedsep.training.schedule import Fraction, TrainingConfig
 
-Criterion = Literal["collar_f1", "intersection_f1", "psds_2020", "psds1", "psds2", "weak_f1"]
+Criterion = Literal[
+    "collar_f1",
+    "intersection_f1",
+    "psds_2020",
+    "psds1",
+    "psds2",
+    "weak_f1",
+    "tuned_collar_f1",
+    "frame_map",
+]
 
 
 class BatchConfig(Config):
@@ -87,6 +97,8 @@ class DetectorConfig(Config):
     keep: Literal["student", "teacher"] = "student"
     select_by: tuple[Criterion, ...] = Field(default=("collar_f1",), min_length=1)
     """Validation metrics. Training keeps the weights for which their sum is highest."""
+    scoring: ScoringConfig = ScoringConfig()
+    """Validation's collar. In a recipe, `scoring` in `conf/recipe.yaml` sets it."""
     training: TrainingConfig
     fine_tuning: FineTuningConfig | None = None
 

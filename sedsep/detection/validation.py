@@ -8,6 +8,7 @@ import torch
 from sedsep.detection.clips import Clips, FeatureSet, by_kind
 from sedsep.detection.detector import Detector
 from sedsep.detection.head import Prediction
+from sedsep.scoring.checkpoints import frame_map, tuned_collar_f1
 from sedsep.scoring.detection import evaluate_system
 from sedsep.scoring.frame_scores import FrameScores
 from sedsep.scoring.postprocessing import PostProcessing
@@ -46,9 +47,16 @@ class Validation:
         self, detector: Detector, clips: Clips, reference: Reference
     ) -> dict[str, float]:
         durations, classes = clips.sets[0].durations, detector.classes
+        wanted, criteria = detector.config.select_by, detector.config.scoring.criteria
         frames, _ = self._predict(detector, clips)
         scores = FrameScores(list(durations), frames, classes, detector.frame_seconds, durations)
-        return evaluate_system(reference, scores, PostProcessing.untuned(len(classes))).metrics
+        untuned = PostProcessing.untuned(len(classes))
+        metrics = evaluate_system(reference, scores, untuned, criteria, [*SHOWN, *wanted]).metrics
+        if "tuned_collar_f1" in wanted:
+            metrics["tuned_collar_f1"] = tuned_collar_f1(reference, scores, criteria.collar)
+        if "frame_map" in wanted:
+            metrics["frame_map"] = frame_map(reference, scores)
+        return metrics
 
     def _weak_f1(self, detector: Detector, clips: Clips) -> float:
         found, true = self._predict(detector, clips)[1] > 0.5, clips.targets(detector)

@@ -11,12 +11,13 @@ from sedsep.fusion.names import Integration
 from sedsep.fusion.pooling import MIXTURE_ALONE, LateFusion
 from sedsep.fusion.rules import rules_of
 from sedsep.scoring.boxes import Boxes
+from sedsep.scoring.criteria import DCASE, Criteria
 from sedsep.scoring.detection import evaluate_system
 from sedsep.scoring.frame_scores import FrameScores
 from sedsep.scoring.postprocessing import PostProcessing
 from sedsep.scoring.reference import Reference
 from sedsep.scoring.result import DetectionResult
-from sedsep.scoring.tuning import OBJECTIVE, objective, tune
+from sedsep.scoring.tuning import objective, tune
 
 EXPONENTS = (1.0, 2.0, 4.0, 10.0)
 SOURCE_WEIGHTS = (0.5, 0.35, 0.65, 0.2, 0.8)
@@ -58,21 +59,24 @@ class ScoredSet:
         names = list(self.durations)
         return FrameScores(names, fused, self.classes, self.frame_seconds, self.durations)
 
-    def evaluate(self, parameters: TunedParameters) -> DetectionResult:
+    def evaluate(self, parameters: TunedParameters, criteria: Criteria = DCASE) -> DetectionResult:
         scores = self.frame_scores(parameters.late_fusion)
-        return evaluate_system(self.reference, scores, parameters.postprocessing)
+        return evaluate_system(self.reference, scores, parameters.postprocessing, criteria)
 
 
-def search(scored: ScoredSet) -> TunedParameters:
+def search(scored: ScoredSet, criteria: Criteria = DCASE) -> TunedParameters:
     """Separated sources get a weight only where they gain clearly over the mixture alone."""
     if scored.values.shape[1] == 1:
-        return _with_tuned_postprocessing(scored, None)
-    alone = _with_tuned_postprocessing(scored, MIXTURE_ALONE)
-    fused = _with_tuned_postprocessing(scored, _best_fusion(scored))
-    return fused if is_clear_gain(scored.evaluate(fused), scored.evaluate(alone)) else alone
+        return _with_tuned_postprocessing(scored, None, criteria)
+    alone = _with_tuned_postprocessing(scored, MIXTURE_ALONE, criteria)
+    fused = _with_tuned_postprocessing(scored, _best_fusion(scored, criteria), criteria)
+    ours, theirs = (scored.evaluate(each, criteria) for each in (fused, alone))
+    return fused if is_clear_gain(ours, theirs, criteria) else alone
 
 
-def is_clear_gain(system: DetectionResult, baseline: DetectionResult) -> bool:
+def is_clear_gain(
+    system: DetectionResult, baseline: DetectionResult, criteria: Criteria = DCASE
+) -> bool:
     """Whether the objective rises by more than chance would explain, by a paired bootstrap."""
     clips = len(system.names)
     if clips < FEWEST_CLIPS_FOR_A_CLEAR_GAIN:
@@ -80,27 +84,30 @@ def is_clear_gain(system: DetectionResult, baseline: DetectionResult) -> bool:
     draws = np.random.default_rng(0).multinomial(clips, np.full(clips, 1 / clips), DRAWS)
     gains = []
     for weights in np.array_split(np.vstack([np.ones(clips), draws]), 8):
-        ours, theirs = system.statistics(weights), baseline.statistics(weights)
-        gaps = [ours[key] - theirs[key] for key in OBJECTIVE if key in ours]
-        gains += list(np.nansum([np.zeros(len(weights)), *gaps], axis=0))
+        ours, theirs = (criteria.objective(each.statistics(weights)) for each in (system, baseline))
+        gains += list(np.broadcast_to(ours - theirs, len(weights)))
     gain, *resampled = gains
     return bool(gain > CLEAR_GAIN_STANDARD_ERRORS * np.std(resampled))
 
 
-def _with_tuned_postprocessing(scored: ScoredSet, fusion: LateFusion | None) -> TunedParameters:
+def _with_tuned_postprocessing(
+    scored: ScoredSet, fusion: LateFusion | None, criteria: Criteria
+) -> TunedParameters:
     scores = scored.frame_scores(fusion)
-    best = tune(scored.reference, scores)
-    reached = objective(scored.reference, scores, best)
+    best = tune(scored.reference, scores, criteria)
+    reached = objective(scored.reference, scores, best, criteria)
     return TunedParameters(postprocessing=best, late_fusion=fusion, objective=reached)
 
 
-def _best_fusion(scored: ScoredSet) -> LateFusion:
+def _best_fusion(scored: ScoredSet, criteria: Criteria) -> LateFusion:
     """A coordinate search, with one fixed post-processing."""
     unfiltered = PostProcessing.untuned(len(scored.classes), 1)
     boxed, best = unfiltered.model_copy(update={"boxes": USUAL_BOXES}), LateFusion()
     for key, values in {"p": EXPONENTS, "q": EXPONENTS, "source_weight": SOURCE_WEIGHTS}.items():
         best = max(
             (best.model_copy(update={key: value}) for value in values),
-            key=lambda fusion: objective(scored.reference, scored.frame_scores(fusion), boxed),
+            key=lambda fusion: objective(
+                scored.reference, scored.frame_scores(fusion), boxed, criteria
+            ),
         )
     return best

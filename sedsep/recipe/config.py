@@ -8,11 +8,14 @@ from sedsep.config import Config
 from sedsep.corpora.config import CorpusConfig
 from sedsep.corpora.datadir import Family
 from sedsep.fusion.names import Integration
+from sedsep.scoring.config import ScoringConfig
 
 
 class RecipeConfig(CorpusConfig):
     start_from: Path | None = None
     """The default of `--start-from`, relative to the recipe's folder."""
+    scoring: ScoringConfig = ScoringConfig()
+    """What counts as correct in validation, tuning and the report."""
 
 
 class Row(Config):

@@ -93,11 +93,14 @@ def _beats(plan: Plan, fused: System, alone: System) -> bool:
     # Tuning has already compared late fusion with its own detector.
     if plan.tuning_set is None or fused.detector.key == alone.detector.key:
         return True
+    criteria = plan.run.recipe.scoring.criteria
     ours, theirs = (
-        plan.dump.scored(plan.tuning_set, each.detector, each.separator).evaluate(each.parameters)
+        plan.dump.scored(plan.tuning_set, each.detector, each.separator).evaluate(
+            each.parameters, criteria
+        )
         for each in (fused, alone)
     )
-    return is_clear_gain(ours, theirs)
+    return is_clear_gain(ours, theirs, criteria)
 
 
 def _assemble(detector: Path, separator: Path | None, parameters: TunedParameters) -> Pipeline:

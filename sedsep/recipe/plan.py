@@ -25,6 +25,7 @@ from sedsep.recipe.split_history import refuse_learnt_audio
 from sedsep.recipe.tune import read_tuning
 from sedsep.recipe.variants import Variant, read_variants
 from sedsep.report.wording import EXTRA_TRAINING
+from sedsep.scoring.config import ScoringConfig
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,9 @@ class Plan:
             refuse_learnt_audio(run.start_from, lambda: prepared_split(run.data))
         self.variants = read_variants(run, run.corpus.origin == "full")
         self.tuning_set = next(iter(self.detection_sets("tuning")), None)
+        scoring = run.recipe.scoring
+        self.own_scoring = None if scoring == ScoringConfig() else scoring
+        """None for the default, which then stays out of the digests."""
         repeats = run.options.repeats or (run.table.repeats if run.table else 1)
         self.seeds = range(run.options.seed, run.options.seed + repeats)
 
@@ -124,6 +128,8 @@ class Plan:
         assert variant.detector is not None
         # How it will be fine-tuned has no bearing on a detector's first training.
         plain = variant.detector.model_copy(update={"fine_tuning": None})
+        if self.own_scoring:
+            plain = plain.model_copy(update={"scoring": self.own_scoring.for_validation()})
         train = partial(self._detector, variant, seed)
         alone = System(self._name_alone(variant), seed, train("detector", plain))
         yield alone
@@ -170,10 +176,11 @@ class Plan:
         return Step(
             8,
             "tune",
-            arguments | {"valid": clips.folder, "dump": self.dump.root},
+            arguments
+            | {"valid": clips.folder, "scoring": self.run.recipe.scoring, "dump": self.dump.root},
             self.run.exp / "tuning",
             system.integration or "detector",
-            key("Tuning", scores=scores),
+            key("Tuning", scores=scores, scoring=self.own_scoring),
             [scores],
             # Tuning takes seconds, so any edit of its code redoes it.
             lambda: self.dump.provenance([clips], models, code=code_digest("scoring", "fusion")),

@@ -19,7 +19,7 @@ from sedsep.recipe.launch import complete
 from sedsep.recipe.options import Options
 from sedsep.recipe.plan import Plan, System
 from sedsep.recipe.run import Run
-from sedsep.recipe.tune import DetectorModel, SeparatorModel, open_system
+from sedsep.recipe.tune import DetectorModel, Scoring, SeparatorModel, open_system, read_scoring
 from sedsep.report.entries import MAX_CONFIRMED_CLASSES
 from sedsep.report.study import DetectionSystem, SeparationTest, Study, headline_set
 from sedsep.report.writing import write_results
@@ -35,6 +35,7 @@ def report(
     model: Annotated[Sequence[Path], OneOrMore, "the model files to compare"],
     test: Annotated[Sequence[Path], OneOrMore, "the sets to score them on"],
     output: Output,
+    scoring: Scoring = None,
     dump: DumpFolder = None,
 ) -> None:
     """Score model files on test sets, and write RESULTS.md, results.json and report.html."""
@@ -57,7 +58,10 @@ def report(
     if not (strong or separations):
         raise UserError("nothing to score: a detector needs strong labels, and a separator stems.")
     is_tuned = any(each.description.postprocessing for each in models)
-    words = command_line("report", {"model": [*model], "test": [*test], "output": output}, output)
+    words = command_line(
+        "report", {"model": [*model], "test": [*test], "output": output, "scoring": scoring}, output
+    )
+    first = next((each for each in models if each.description.detector), models[0])
     study = Study(
         title=f"Results on {sets[0].corpus.name}",
         corpus=sets[0].corpus.name,
@@ -66,6 +70,7 @@ def report(
         systems=systems,
         separations=separations,
         command=shlex.join(["sedsep", *words]),
+        criteria=read_scoring(scoring, first).criteria,
     )
     write_results(study, [output])
 
@@ -90,6 +95,7 @@ def run_stage(run: Run) -> None:
             for name, clips, model in plan.separation_tests
         ],
         command=_rerun_command(run),
+        criteria=run.recipe.scoring.criteria,
         confirmations=_confirm(plan, headline_set(tests)),
         seeds=f"{', '.join(map(str, plan.seeds))} for training; {run.recipe.seed} for mixing",
         recipe=run.recipe.to_yaml(),
@@ -106,13 +112,16 @@ def confirm(
     set: Set,
     output: Output,
     separator: SeparatorModel = None,
+    scoring: Scoring = None,
     dump: DumpFolder = None,
 ) -> None:
     """Score a set with sed_eval and psds_eval too, and leave both sides in `confirmation.json`."""
     tuned = load_config(TunedParameters, parameters)
-    scored = Dump(dump or output / "dump").scored(*open_system(set, model, separator))
+    clips, detector, frozen = open_system(set, model, separator)
+    scored = Dump(dump or output / "dump").scored(clips, detector, frozen)
+    criteria = read_scoring(scoring, detector).criteria
     scores = scored.frame_scores(tuned.late_fusion)
-    checked = official.confirm(scored.reference, scores, tuned.postprocessing)
+    checked = official.confirm(scored.reference, scores, tuned.postprocessing, criteria)
     write_json(output / CONFIRMATION, checked and asdict(checked) | {"agrees": checked.agrees})
 
 
@@ -123,8 +132,14 @@ def _confirm(plan: Plan, clips: ClipSet | None) -> dict[str, dict | None]:
     steps = {}
     for system in (each for each in plan.systems if each.seed == plan.seeds[0]):
         scores = plan.dump.scores(clips, system.detector, system.separator)
-        arguments = {**scores.arguments, "parameters": system.parameters}
-        name = key("Confirmation", scores=scores, choices=system.parameters)
+        arguments = {
+            **scores.arguments,
+            "parameters": system.parameters,
+            "scoring": plan.run.recipe.scoring,
+        }
+        name = key(
+            "Confirmation", scores=scores, choices=system.parameters, scoring=plan.own_scoring
+        )
         root = plan.dump.root / "confirmations"
         steps[system.name] = Step(
             9, "confirm", arguments, root, clips.name, name, [scores], scores.provenance

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import numpy as np
 
-from sedsep.config import validate
+from sedsep.config import read_yaml, validate
 from sedsep.corpora.clip_set import ClipSet, open_sets
 from sedsep.detection.clips import Clips
 from sedsep.errors import UserError
@@ -16,12 +16,17 @@ from sedsep.inference.pipeline import Pipeline
 from sedsep.recipe.cache import TrainedModel
 from sedsep.recipe.commands import DumpFolder, Job, Jobs, Output, Set, command
 from sedsep.recipe.dump import Dump
+from sedsep.scoring.config import ScoringConfig
 from sedsep.training.devices import pick_device
 
 PARAMETERS = "choices.json"
 
 DetectorModel = Annotated[Path, "a model file that holds a detector"]
 SeparatorModel = Annotated[Path | None, "a separator's model file, for late fusion"]
+Scoring = Annotated[
+    Path | ScoringConfig | None,
+    "a YAML file with `scoring` keys, such as conf/recipe.yaml (default: the model's collar)",
+]
 
 
 @command
@@ -30,6 +35,7 @@ def tune(
     valid: Annotated[Path, "the tuning set, with strong labels"],
     output: Output,
     separator: SeparatorModel = None,
+    scoring: Scoring = None,
     dump: DumpFolder = None,
 ) -> None:
     """Choose thresholds, filters and fusion weights, and leave them in `choices.json`.
@@ -39,8 +45,21 @@ def tune(
     clips, detector, frozen = open_system(valid, model, separator)
     if clips.kind != "strong":
         raise UserError(f"{valid} has no strong labels, which tuning needs.")
-    parameters = search(Dump(dump or output / "dump").scored(clips, detector, frozen))
+    criteria = read_scoring(scoring, detector).criteria
+    parameters = search(Dump(dump or output / "dump").scored(clips, detector, frozen), criteria)
     write_json(output / PARAMETERS, parameters.model_dump(mode="json"))
+
+
+def read_scoring(source: Path | ScoringConfig | None, model: TrainedModel) -> ScoringConfig:
+    """A file may be a recipe's, or hold only the keys that go under its `scoring`."""
+    if isinstance(source, Path):
+        values = read_yaml(source)
+        is_recipe = "scoring" in values or "tasks" in values
+        return validate(
+            ScoringConfig, values.get("scoring", {}) if is_recipe else values, str(source)
+        )
+    detector = model.description.detector
+    return source or (detector.scoring if detector else ScoringConfig())
 
 
 def read_tuning(folder: Path) -> TunedParameters:

@@ -41,7 +41,7 @@ def _scores(entries: Sequence[Entry]) -> list[Table]:
     ]
     header = ["Class", "Events", *(entry.system for entry in entries)]
     tables: list[Table] = []
-    for key in ("collar_f1", "psds_2020", "segment_f1"):
+    for key in ("collar_f1", "collar_precision", "collar_recall", "psds_2020", "segment_f1"):
         columns = [[Cell(f"{value:.3f}", shade=value) for value in mean[key]] for mean in means]
         rows = [
             [Cell(name), Cell(f"{events:,.0f}"), *cells]

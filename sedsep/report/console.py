@@ -25,13 +25,15 @@ def format_table(rows: Sequence[Row], headline_set: str | None, in_full: bool) -
     room = WIDTH - max((len(cells) for _, cells in lines), default=0)
     names = max((len(name) for name, _ in lines if len(name) <= room), default=0)
     parts = ["\n".join(_line(*line, names) for line in block) for block in blocks]
-    verdicts = [textwrap.fill(line, WIDTH) for line in wording.verdicts(rows, headline_set)]
-    return "\n\n".join(filter(None, [*parts, "\n".join(verdicts)])) or "There is no test set."
+    notes = [note for group in groups for note in wording.psds_note(group[0])]
+    notes += wording.verdicts(rows, headline_set)
+    footer = "\n".join(textwrap.fill(note, WIDTH) for note in notes)
+    return "\n\n".join(filter(None, [*parts, footer])) or "There is no test set."
 
 
 def _block(rows: Sequence[Row]) -> list[tuple[str, str]]:
     """The name and the aligned cells of a heading, and of each system."""
-    keys = wording.present([*wording.DECIBELS, *wording.DETECTION], rows)
+    keys = wording.present([*wording.DECIBELS, *wording.headline(rows[0])], rows)
     task = "Detection" if wording.is_detection(rows[0]) else "Separation"
     if any(key.startswith("si_snri") for key in keys):
         task += " (SI-SNRi)"

@@ -14,6 +14,8 @@ from sedsep.report.entries import Entry, Row
 from sedsep.report.study import DetectionSystem, SeparationTest, Study
 from sedsep.scoring.bootstrap import Result
 from sedsep.scoring.detection import evaluate_system
+from sedsep.scoring.psds import why_psds_misleads
+from sedsep.scoring.reference import Reference
 from sedsep.separation.evaluation import BY_ROLE, BY_STEM, score_roles, score_sources
 from sedsep.separation.mixtures import Mixtures
 from sedsep.separation.slots import Slots
@@ -79,7 +81,9 @@ def _detection_entry(
     for system in seeds:
         parameters, scored = system.tuned if is_tuned else system.untuned, system.scored(clips)
         scores = scored.frame_scores(parameters.late_fusion)
-        runs.append(evaluate_system(scored.reference, scores, parameters.postprocessing))
+        runs.append(
+            evaluate_system(scored.reference, scores, parameters.postprocessing, study.criteria)
+        )
         seed = f"_seed{system.seed}" if len(seeds) > 1 else ""
         path = f"{DETECTIONS}/{clips.name}/{stem}{'' if is_tuned else '_untuned'}{seed}.tsv"
         detections[path] = parameters.postprocessing.detect(scores)
@@ -87,11 +91,23 @@ def _detection_entry(
     details: Row = {
         "experiments": [system.experiment.name for system in seeds],
         "tuned_on": study.tuning_set if is_tuned else None,
+        **_headline(study, scored.reference),
     }
     if fusions:
         details["late_fusion"] = fusions
     title = seeds[0].name if is_tuned else f"{seeds[0].name} (untuned)"
     return replace(make_entry(study, title, clips, runs, details), detections=detections)
+
+
+def _headline(study: Study, reference: Reference) -> Row:
+    """Where PSDS would mislead, precision and recall take its place, except in a paper's table."""
+    keys, events = study.criteria.headline, reference.events
+    reason = why_psds_misleads(reference.durations.sum(), len(events), len(set(events.label)))
+    others = [key for key in keys if key not in study.criteria.psds]
+    if study.is_table or not reason or len(others) == len(keys):
+        return {"headline": list(keys)}
+    keys = *others, "collar_f1", "collar_precision", "collar_recall"
+    return {"headline": list(dict.fromkeys(keys)), "psds_left_out": reason}
 
 
 def make_entry(

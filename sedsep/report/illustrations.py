@@ -38,7 +38,9 @@ def page_extras(study: Study, entries: Sequence[Entry], sweep: bytes | None) -> 
         sections = class_sections(shown)
         seed = ", from the first seed" if len(shown[0].runs) > 1 else ""
         note = f"The effective true positive rate on {wording.set_title(shown[0].row)}{seed}."
-        galleries.append(roc_gallery(note, {e.system: detection_runs(e)[0].curves for e in shown}))
+        if any(key in study.criteria.psds for key in wording.headline(shown[0].row)):
+            curves = {entry.system: detection_runs(entry)[0].curves for entry in shown}
+            galleries.append(roc_gallery(note, curves))
         try:
             examples.append(_detection_examples(study, shown))
         except UserError as error:

@@ -27,7 +27,7 @@ def describe_run(study: Study, rows: Sequence[Row]) -> Document:
         **({"Seeds": study.seeds} if study.seeds else {}),
         "Versions": ", ".join(versions),
     }
-    sections = result_sections(rows, study.headline_set)
+    sections = result_sections(rows, study.headline_set, study.criteria)
     if study.tuning_set and study.systems:
         sections.append(_tuning(study))
     verdicts = wording.verdicts(rows, study.headline_set)

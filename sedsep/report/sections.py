@@ -6,18 +6,25 @@ from dataclasses import replace
 from sedsep.report import wording
 from sedsep.report.document import Cell, Section, Table
 from sedsep.report.entries import MAX_CONFIRMED_CLASSES, Row
+from sedsep.scoring.criteria import DCASE, Criteria
 
 INTERVALS = "Brackets hold 95% bootstrap intervals over clips."
 
 
-def result_sections(rows: Sequence[Row], headline_set: str | None) -> list[Section]:
+def result_sections(
+    rows: Sequence[Row], headline_set: str | None, criteria: Criteria = DCASE
+) -> list[Section]:
     detection = [row for row in rows if wording.is_detection(row)]
     separation = [row for row in rows if not wording.is_detection(row)]
     groups = wording.by_set(detection, headline_set)
-    further = _folded(_scores(group, wording.FURTHER) for group in groups)
+    further = _folded(
+        _scores(group, [key for key in wording.FURTHER if key not in wording.headline(group[0])])
+        for group in groups
+    )
     sections = [
-        _detection(groups),
+        _detection(groups, criteria),
         _differences(groups),
+        _precision_and_recall(groups),
         _background(groups),
         _separation(wording.by_set(separation)),
         Section("Further detection metrics", [], further, is_detail=True),
@@ -26,7 +33,7 @@ def result_sections(rows: Sequence[Row], headline_set: str | None) -> list[Secti
     return [section for section in sections if section.tables]
 
 
-def _detection(groups: Sequence[Sequence[Row]]) -> Section:
+def _detection(groups: Sequence[Sequence[Row]], criteria: Criteria) -> Section:
     rows = [row for group in groups for row in group]
     protocol = (
         "the papers' protocol: threshold 0.5, a median of 7 frames, and in late fusion p = q = 1."
@@ -37,8 +44,22 @@ def _detection(groups: Sequence[Sequence[Row]]) -> Section:
         notes = [f"There is no tuning set, so all rows follow {protocol}", INTERVALS]
     if seeds := max((len(row.get("runs", ())) for row in rows), default=0):
         notes.append(f"Scores are means over {seeds} seeds, ± their standard deviation.")
-    tables = _folded((_scores(group, wording.DETECTION) for group in groups), but_first=True)
-    return Section("Detection", [" ".join(notes), *_confirmation(rows)], tables)
+    tables = _folded(
+        (_scores(group, wording.headline(group[0])) for group in groups), but_first=True
+    )
+    paragraphs = [" ".join(notes), wording.describe_criteria(criteria)]
+    paragraphs += [note for group in groups for note in wording.psds_note(group[0])]
+    return Section("Detection", [*paragraphs, *_confirmation(rows)], tables)
+
+
+def _precision_and_recall(groups: Sequence[Sequence[Row]]) -> Section:
+    note = (
+        "Precision is the share of detections that are right, and recall the share of true events "
+        "that are found. Both are means over classes."
+    )
+    keys = wording.PRECISION_AND_RECALL
+    tables = [_scores(group, keys) for group in groups if wording.present(keys, group)]
+    return Section("Precision and recall", [note], _folded(tables, but_first=True))
 
 
 def _confirmation(rows: Sequence[Row]) -> list[str]:
@@ -107,9 +128,10 @@ def _differences(groups: Sequence[Sequence[Row]]) -> Section:
         return Cell(text, note, is_notable=low > 0 or high < 0)
 
     tables = [
-        _table(rows, wording.DETECTION, [[cell(r, key) for key in wording.DETECTION] for r in rows])
+        _table(rows, keys, [[cell(row, key) for key in keys] for row in rows])
         for group in groups
         if (rows := [row for row in group if row.get("difference")])
+        for keys in [wording.headline(rows[0])]
     ]
     note = (
         "Each system less the detector that had as much training but no separation, with 95% "

@@ -8,6 +8,7 @@ from pathlib import Path
 from sedsep.corpora.clip_set import ClipSet
 from sedsep.fusion.tuning import ScoredSet, TunedParameters
 from sedsep.inference.pipeline import Description
+from sedsep.scoring.criteria import DCASE, Criteria
 from sedsep.separation.mixtures import Stems
 
 
@@ -55,6 +56,7 @@ class Study:
     separations: Sequence[SeparationTest]
     command: str
     """What repeats the study."""
+    criteria: Criteria = DCASE
     confirmations: Mapping[str, dict | None] = field(default_factory=dict)
     """The official scorers' check of the headline set, by system."""
     seeds: str = ""

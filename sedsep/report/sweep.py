@@ -43,7 +43,7 @@ def _sweep(study: Study, seeds: list[DetectionSystem], clips: ClipSet) -> list[R
     @cache
     def row(p: float, q: float) -> Row:
         parameters = seeds[0].untuned.model_copy(update={"late_fusion": LateFusion(p=p, q=q)})
-        runs = [_plotted(each.evaluate(parameters)) for each in scored]
+        runs = [_plotted(each.evaluate(parameters, study.criteria)) for each in scored]
         return make_entry(study, seeds[0].name, clips, runs, {"p": p, "q": q}).row
 
     return [row(*pair) | {"varied": varied} for varied in SETTINGS for pair in SETTINGS[varied]]
@@ -52,7 +52,7 @@ def _sweep(study: Study, seeds: list[DetectionSystem], clips: ClipSet) -> list[R
 def _plotted(result: DetectionResult) -> DetectionResult:
     """Only what the figure shows, since the intervals take most of the time."""
     counts, rocs = {"collar": result.counts["collar"]}, {"psds_2020": result.rocs["psds_2020"]}
-    return replace(result, counts=counts, rocs=rocs, ranking=None)
+    return replace(result, counts=counts, rocs=rocs, ranking=None, rates={})
 
 
 def plot_sweep(rows: Sequence[Row]) -> bytes:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from sedsep.report.entries import Row
+from sedsep.scoring.criteria import DCASE, ERRORS, Criteria
 
 DECIBELS = {
     "msi": "MSi",
@@ -16,22 +17,66 @@ SOURCE_COUNTS = {
     "equal_separation": "Equal",
     "over_separation": "Over",
 }
-DETECTION = {"collar_f1": "Collar F1", "psds_2020": "PSDS-2020", "psds1": "PSDS1", "psds2": "PSDS2"}
-FURTHER = {
-    "segment_f1": "Segment F1",
-    "intersection_f1": "Intersection F1",
-    "tagging_f1": "Tagging F1",
+DETECTION = {
+    f"{counted}_{measure.lower()}{suffix}": f"{counted.capitalize()} {measure}{note}"
+    for counted in ("collar", "segment", "intersection", "tagging")
+    for measure in ("F1", "precision", "recall")
+    for suffix, note in [("", ""), ("_micro", " (micro)")]
+} | {
+    "collar_error_rate": "Collar error rate",
+    "segment_error_rate": "Segment error rate",
+    "frame_error": "Frame error",
+    "sequence_error": "Sequence error",
+    "psds_2020": "PSDS-2020",
+    "psds1": "PSDS1",
+    "psds2": "PSDS2",
     "tagging_map": "Tagging mAP",
 }
+PRECISION_AND_RECALL = [
+    f"{counted}_{measure}"
+    for counted in ("collar", "segment", "intersection")
+    for measure in ("precision", "recall")
+]
+FURTHER = [
+    *("collar_f1", "segment_f1", "intersection_f1", "tagging_f1", "tagging_map"),
+    *("frame_error", "sequence_error", "psds_2020", "psds1", "psds2"),
+]
+PERCENTAGES = ("frame_error", "sequence_error")
 BACKGROUND = {"background_false_alarms_per_hour": "False alarms an hour"}
 LABELS = {key: f"{name} (dB)" for key, name in DECIBELS.items()}
-LABELS |= SOURCE_COUNTS | DETECTION | FURTHER | BACKGROUND
+LABELS |= SOURCE_COUNTS | DETECTION | BACKGROUND
 EXTRA_TRAINING = " + extra training"
 OTHER_USES = {"tuning": "the tuning set itself", "validation": "also chose checkpoints"}
 
 
 def is_detection(row: Row) -> bool:
     return "tuned_on" in row
+
+
+def headline(row: Row) -> Sequence[str]:
+    """The metrics that a row of detection leads with."""
+    return row.get("headline", DCASE.headline)
+
+
+def psds_note(row: Row) -> list[str]:
+    if not (reason := row.get("psds_left_out")):
+        return []
+    return [f"PSDS is left out of the headline for {row['set']}: {reason}."]
+
+
+def describe_criteria(criteria: Criteria) -> str:
+    collar = criteria.collar
+    rule = f"its centre is within {collar.seconds:g} s of a true event's"
+    if collar.match == "edges":
+        rule = f"it starts and ends within {collar.seconds:g} s of a true event"
+        if collar.offset_fraction:
+            share = f"{100 * collar.offset_fraction:g}%"
+            rule += f" (for the end, {share} of the event's length if that is more)"
+    return (
+        f"For the collar metrics, a detection is a hit if {rule}. Segments last "
+        f"{criteria.segment_seconds:g} s, and frame error is counted on frames of "
+        f"{criteria.frame_seconds:g} s."
+    )
 
 
 def is_main(row: Row, rows: Sequence[Row]) -> bool:
@@ -52,6 +97,8 @@ def present(keys: Iterable[str], rows: Sequence[Row]) -> list[str]:
 
 
 def number(key: str, value: float, sign: str = "") -> str:
+    if key in PERCENTAGES:
+        return f"{value:{sign}z.2%}"
     return f"{value:{sign}z.{1 if key in DECIBELS | BACKGROUND else 3}f}"
 
 
@@ -87,9 +134,13 @@ def verdicts(rows: Sequence[Row], headline_set: str | None) -> list[str]:
 
 
 def _verdict(row: Row, before_interval: str = "") -> str:
-    if not (gap := row["difference"].get("collar_f1")):
+    key = headline(row)[0]
+    if not (gap := row["difference"].get(key)):
         return "There are too few labelled clips to tell."
-    answer = "Yes" if gap["low"] > 0 else "No, it hurt" if gap["high"] < 0 else "Not clearly"
-    span = interval("collar_f1", gap["low"], gap["high"], "+")
+    answer = "Not clearly"
+    if gap["low"] > 0 or gap["high"] < 0:
+        answer = "Yes" if (gap["high"] < 0) == (key in ERRORS) else "No, it hurt"
+    name = LABELS[key] if key.startswith("psds") else LABELS[key][0].lower() + LABELS[key][1:]
+    span = interval(key, gap["low"], gap["high"], "+")
     over = f" over {row['baseline']}" if row["baseline"].endswith(EXTRA_TRAINING) else ""
-    return f"{answer}: collar F1 {gap['value']:+z.3f}{over}{before_interval} {span}."
+    return f"{answer}: {name} {number(key, gap['value'], '+')}{over}{before_interval} {span}."

@@ -1,4 +1,4 @@
-"""Percentile bootstrap intervals over clips. A resampled set is a vector of clip weights."""
+"""Percentile bootstrap intervals. A resampled set is a vector of clip weights."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -29,6 +29,11 @@ class Result(ABC):
     def names(self) -> Sequence[object]:
         """An identifier for each clip."""
 
+    @property
+    def groups(self) -> np.ndarray:
+        """Each clip's group, numbered from 0. The clips of a group are drawn together."""
+        return np.arange(len(self.names))
+
     @abstractmethod
     def statistics(self, weights: np.ndarray) -> Statistics:
         """Each metric for each row of `weights`, `[draw, clip]`; NaN where it is undefined."""
@@ -44,8 +49,8 @@ class Result(ABC):
         return metrics | self._official(metrics)
 
     def intervals(self, draws: int = 1000, seed: int = 0) -> dict[str, tuple[float, float]]:
-        """95% intervals. A single clip cannot be resampled, and has none."""
-        return _bootstrap(self.statistics, len(self.names), draws, seed)
+        """95% intervals. A single clip or group cannot be resampled, and has none."""
+        return _bootstrap(self.statistics, self.groups, draws, seed)
 
     def difference(self, baseline: Self, draws: int = 1000, seed: int = 0) -> dict[str, Difference]:
         """This system minus `baseline`, with 95% intervals from a paired bootstrap."""
@@ -58,25 +63,26 @@ class Result(ABC):
 
         return {
             key: Difference(self.metrics[key] - baseline.metrics[key], *interval)
-            for key, interval in _bootstrap(differences, len(self.names), draws, seed).items()
+            for key, interval in _bootstrap(differences, self.groups, draws, seed).items()
         }
 
 
 def _bootstrap(
-    statistics: Callable[[np.ndarray], Statistics], clips: int, draws: int, seed: int
+    statistics: Callable[[np.ndarray], Statistics], groups: np.ndarray, draws: int, seed: int
 ) -> dict[str, tuple[float, float]]:
-    if clips < 2 or draws < 1:
+    count = groups.max(initial=0) + 1
+    if count < 2 or draws < 1:
         return {}
     random = np.random.default_rng(seed)
     batches = []
     for done in range(0, draws, DRAWS_AT_ONCE):
-        picks = random.integers(clips, size=(min(DRAWS_AT_ONCE, draws - done), clips))
-        weights = np.array([np.bincount(row, minlength=clips) for row in picks], float)
-        batches.append(statistics(weights))
+        picks = random.integers(count, size=(min(DRAWS_AT_ONCE, draws - done), count))
+        weights = np.array([np.bincount(row, minlength=count) for row in picks], float)
+        batches.append(statistics(weights[:, groups]))
     intervals = {}
     for key in batches[0]:
         values = np.concatenate([batch[key] for batch in batches])
-        if np.isfinite(values).any():
-            low, high = np.nanquantile(values, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
+        if len(values := values[np.isfinite(values)]):
+            low, high = np.quantile(values, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2])
             intervals[key] = float(low), float(high)
     return intervals

@@ -1,11 +1,17 @@
-"""Collar F1: an event is found when a detection starts and ends close to it."""
+"""Collar F1: a detection must start and end close to a true event, or be centred close to it."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
 from sedsep.scoring.counts import Counts
 from sedsep.scoring.events import Events, expand, keyed
+
+Match = Literal["edges", "centres"]
+
+# Centres that are exactly a collar apart match, whatever the rounding of their last bit.
+CENTRE_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True)
@@ -13,6 +19,8 @@ class Collar:
     seconds: float = 0.2
     offset_fraction: float = 0.2
     """The offset's collar is this fraction of the true event's length, but at least `seconds`."""
+    match: Match = "edges"
+    """With `centres`, only the two events' centres have to be within `seconds` of each other."""
 
     def counts(self, truth: Events, found: Events, shape: tuple[int, int]) -> Counts:
         detection, true = self._pairs(truth, found)
@@ -32,18 +40,26 @@ class Collar:
 
     def _pairs(self, truth: Events, found: Events) -> tuple[np.ndarray, np.ndarray]:
         """The rows of `found` and of `truth` whose times agree, whatever their classes."""
-        starts = keyed(truth.clip, truth.onset)
-        order = np.argsort(starts)
+        true_time, found_time = (
+            events.onset if self.match == "edges" else (events.onset + events.offset) / 2
+            for events in (truth, found)
+        )
+        keys = keyed(truth.clip, true_time)
+        order = np.argsort(keys)
         # Search a little too widely, then decide with sed_eval's own arithmetic.
         reach = self.seconds + 1e-6
         detection, place = expand(
-            starts[order].searchsorted(keyed(found.clip, found.onset - reach)),
-            starts[order].searchsorted(keyed(found.clip, found.onset + reach)),
+            keys[order].searchsorted(keyed(found.clip, found_time - reach)),
+            keys[order].searchsorted(keyed(found.clip, found_time + reach)),
         )
         true = order[place]
-        offset_collar = np.maximum(self.seconds, self.offset_fraction * truth.length[true])
-        close = np.abs(truth.onset[true] - found.onset[detection]) <= self.seconds
-        close &= np.abs(truth.offset[true] - found.offset[detection]) <= offset_collar
+        distance = np.abs(true_time[true] - found_time[detection])
+        if self.match == "centres":
+            close = distance <= self.seconds + CENTRE_TOLERANCE
+        else:
+            offset_collar = np.maximum(self.seconds, self.offset_fraction * truth.length[true])
+            close = distance <= self.seconds
+            close &= np.abs(truth.offset[true] - found.offset[detection]) <= offset_collar
         return detection[close], true[close]
 
 

@@ -18,18 +18,20 @@ class Counts:
     """Substitutions, deletions and insertions, `[clip]`, where the metric defines them."""
 
     def statistics(self, name: str, weights: np.ndarray) -> dict[str, np.ndarray]:
-        """A value for each row of `weights`, `[draw, clip]`. Macro F1 skips absent classes."""
+        """A value for each row of `weights`, `[draw, clip]`. Means skip absent classes."""
         true, detected, hits = weights @ self.true, weights @ self.detected, weights @ self.hits
-        values = {
-            f"{name}_f1": class_mean(f1(true, detected, hits), true > 0),
-            f"{name}_f1_micro": f1(true.sum(1), detected.sum(1), hits.sum(1)),
-        }
+        pooled = _measures(true.sum(1), detected.sum(1), hits.sum(1))
+        values = {}
+        for measure, per_class in _measures(true, detected, hits).items():
+            values[f"{name}_{measure}"] = class_mean(per_class, true > 0)
+            values[f"{name}_{measure}_micro"] = pooled[measure]
         if self.errors is not None and self.true.any():
             values[f"{name}_error_rate"] = ratio(weights @ self.errors, true.sum(1))
         return values
 
-    def per_class(self) -> np.ndarray:
-        return f1(self.true.sum(0), self.detected.sum(0), self.hits.sum(0))
+    def per_class(self) -> dict[str, np.ndarray]:
+        """Each class's `f1`, `precision` and `recall`."""
+        return _measures(self.true.sum(0), self.detected.sum(0), self.hits.sum(0))
 
     def per_clip(self) -> np.ndarray:
         """Micro F1 of each clip: 1 where there is nothing to find and nothing was detected."""
@@ -38,8 +40,17 @@ class Counts:
 
     def macro(self, counted: np.ndarray | bool = True) -> float:
         """Mean F1 over the classes that have true events and are `counted`."""
-        return float(class_mean(self.per_class(), (self.true.sum(0) > 0) & counted))
+        return float(class_mean(self.per_class()["f1"], (self.true.sum(0) > 0) & counted))
 
 
 def f1(true: np.ndarray, detected: np.ndarray, hits: np.ndarray) -> np.ndarray:
     return ratio(2 * hits, true + detected)
+
+
+def _measures(true: np.ndarray, detected: np.ndarray, hits: np.ndarray) -> dict[str, np.ndarray]:
+    """Precision is 0 where nothing was detected."""
+    return {
+        "f1": f1(true, detected, hits),
+        "precision": ratio(hits, detected),
+        "recall": ratio(hits, true),
+    }

@@ -1,19 +1,19 @@
 """Scoring a detection system against a reference."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from sedsep.errors import UserError
-from sedsep.scoring.background import BackgroundAlarms
-from sedsep.scoring.collar import Collar
+from sedsep.scoring.background import background_alarms_per_hour
+from sedsep.scoring.criteria import DCASE, Criteria
+from sedsep.scoring.error_rates import frame_error, sequence_error
 from sedsep.scoring.events import Events
 from sedsep.scoring.frame_scores import PSDS_THRESHOLDS, FrameScores
 from sedsep.scoring.intersection import Intersections
-from sedsep.scoring.psds import STANDARD_PSDS, Psds
 from sedsep.scoring.reference import Reference
 from sedsep.scoring.result import DetectionResult
 from sedsep.scoring.segments import segment_counts
@@ -21,24 +21,6 @@ from sedsep.scoring.tagging import Ranking, tagging_counts
 
 if TYPE_CHECKING:
     from sedsep.scoring.postprocessing import PostProcessing
-
-
-@dataclass(frozen=True)
-class Criteria:
-    """What counts as correct. The defaults are DCASE task 4's."""
-
-    collar: Collar = field(default_factory=Collar)
-    segment_seconds: float = 1.0
-    intersection: Psds = STANDARD_PSDS["psds_2020"]
-    psds: Mapping[str, Psds] = field(default_factory=STANDARD_PSDS.copy)
-    """The PSDS values to report, by metric key."""
-
-    def __post_init__(self) -> None:
-        if not self.segment_seconds > 0:
-            raise UserError("a segment must last longer than 0 seconds.")
-
-
-DCASE = Criteria()
 
 
 def evaluate(
@@ -82,34 +64,63 @@ def evaluate(
 
 
 def evaluate_system(
-    reference: Reference, scores: FrameScores, postprocessing: "PostProcessing"
+    reference: Reference,
+    scores: FrameScores,
+    postprocessing: "PostProcessing",
+    criteria: Criteria = DCASE,
+    only: Collection[str] | None = None,
 ) -> DetectionResult:
-    """Score unsmoothed `scores`: F1 at the system's thresholds, PSDS at 50 operating points."""
+    """Score unsmoothed `scores`: F1 at the system's thresholds, PSDS at 50 operating points.
+
+    To save time, `only` can name the metrics that are needed. Most others are then left out.
+    """
     reference = reference.including(scores.classes)
     smoothed = postprocessing.smooth(scores)
     found = reference.decode(smoothed, postprocessing.active(smoothed.tracks))
-    swept = reference.decode(smoothed, smoothed.levels(PSDS_THRESHOLDS))
     result = DetectionResult(reference)
-    _add_f1(result, found, found, DCASE)
-    _add_psds(result, swept, len(PSDS_THRESHOLDS), DCASE)
-    _add_ranking(result, smoothed)
+    _add_f1(result, found, found, criteria, only)
+    if psds := {key: each for key, each in criteria.psds.items() if only is None or key in only}:
+        swept = reference.decode(smoothed, smoothed.levels(PSDS_THRESHOLDS))
+        _add_psds(result, swept, len(PSDS_THRESHOLDS), replace(criteria, psds=psds))
+    if _is_needed("tagging_map", only):
+        _add_ranking(result, smoothed)
     return result
 
 
-def _add_f1(result: DetectionResult, found: Events, written: Events, criteria: Criteria) -> None:
-    reference = result.reference
+def _is_needed(prefix: str, only: Collection[str] | None) -> bool:
+    return only is None or any(key.startswith(prefix) for key in only)
+
+
+def _add_f1(
+    result: DetectionResult,
+    found: Events,
+    written: Events,
+    criteria: Criteria,
+    only: Collection[str] | None = None,
+) -> None:
+    """Add the metrics of one set of detections: `written` as given, and `found` once merged."""
+    reference, counts, rates = result.reference, result.counts, result.rates
     truth, shape = reference.events, reference.shape
-    intersections = Intersections(reference, found)
-    result.counts = {
-        "collar": criteria.collar.counts(truth, found, shape),
-        "segment": segment_counts(truth, found, shape, criteria.segment_seconds),
-        "intersection": intersections.counts(criteria.intersection),
-        "tagging": tagging_counts(truth.per_clip(shape) > 0, found.per_clip(shape) > 0),
-    }
-    result.background = BackgroundAlarms(reference, found)
-    result.confusion = intersections.confusion(criteria.intersection)
-    if len(written) > len(found) or len(reference.as_written) > len(truth):
-        result.unmerged_collar = criteria.collar.counts(reference.as_written, written, shape)
+    if _is_needed("collar", only):
+        counts["collar"] = criteria.collar.counts(truth, found, shape)
+        if len(written) > len(found) or len(reference.as_written) > len(truth):
+            result.unmerged_collar = criteria.collar.counts(reference.as_written, written, shape)
+    if _is_needed("segment", only):
+        counts["segment"] = segment_counts(truth, found, shape, criteria.segment_seconds)
+    if _is_needed("intersection", only):
+        intersections = Intersections(reference, found)
+        counts["intersection"] = intersections.counts(criteria.intersection)
+        result.confusion = intersections.confusion(criteria.intersection)
+    if _is_needed("tagging", only):
+        counts["tagging"] = tagging_counts(truth.per_clip(shape) > 0, found.per_clip(shape) > 0)
+    if _is_needed("background", only):
+        rates["background_false_alarms_per_hour"] = background_alarms_per_hour(reference, found)
+    if _is_needed("frame_error", only):
+        rates["frame_error"] = frame_error(
+            truth, found, reference.durations, criteria.frame_seconds
+        )
+    if _is_needed("sequence_error", only):
+        rates["sequence_error"] = sequence_error(truth, found, reference.classes, shape[0])
 
 
 def _add_psds(result: DetectionResult, swept: Events, points: int, criteria: Criteria) -> None:

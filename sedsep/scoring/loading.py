@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,8 @@ from sedsep.labels.matching import match_names
 from sedsep.labels.options import LabelOptions
 from sedsep.labels.reading import LabelReader
 from sedsep.progress import progress
-from sedsep.scoring.detection import DCASE, Criteria, evaluate
+from sedsep.scoring.criteria import DCASE, Criteria
+from sedsep.scoring.detection import evaluate
 from sedsep.scoring.folders import find_tables, read_scores
 from sedsep.scoring.frame_scores import FrameScores
 from sedsep.scoring.reference import Reference
@@ -75,7 +76,7 @@ class FileScorer:
             log.warning(f"Left out of class averages, as the reference has none: {listed(absent)}")
         if is_weak:
             counts = {"tagging": result.counts["tagging"]}
-            return replace(result, counts=counts, rocs={}, confusion=None, unmerged_collar=None)
+            return DetectionResult(result.reference, counts, ranking=result.ranking)
         return result
 
     def _select(self, scores: FrameScores) -> FrameScores:

@@ -17,6 +17,10 @@ class MeanOfRuns(Result):
     def names(self) -> Sequence[object]:
         return self.runs[0].names
 
+    @property
+    def groups(self) -> np.ndarray:
+        return self.runs[0].groups
+
     def statistics(self, weights: np.ndarray) -> Statistics:
         runs = [run.statistics(weights) for run in self.runs]
         return {key: np.mean([run[key] for run in runs], axis=0) for key in _shared(runs)}

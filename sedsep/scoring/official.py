@@ -12,7 +12,8 @@ import pandas as pd
 
 from sedsep.labels.frames import event_table
 from sedsep.progress import progress
-from sedsep.scoring.collar import Collar
+from sedsep.scoring.collar import CENTRE_TOLERANCE, Collar
+from sedsep.scoring.criteria import DCASE, Criteria
 from sedsep.scoring.detection import evaluate_system
 from sedsep.scoring.events import Events
 from sedsep.scoring.frame_scores import FrameScores
@@ -40,25 +41,30 @@ class Confirmation:
 
 
 def confirm(
-    reference: Reference, scores: FrameScores, postprocessing: PostProcessing
+    reference: Reference,
+    scores: FrameScores,
+    postprocessing: PostProcessing,
+    criteria: Criteria = DCASE,
 ) -> Confirmation | None:
     """Collar F1 and PSDS from sedsep and from the official scorers; None if those cannot run.
 
     They get the reference with overlaps merged. A figure that they cannot give is left out:
-    collar F1 without true events, and PSDS with fewer than two true classes.
+    collar F1 without true events, and PSDS with fewer than two true classes. So is PSDS if it is
+    not in the headline, since psds_eval is slow.
     """
     if not available():
         return None
     official = {}
     if len(reference.events):
         truth, detections = _table(reference, reference.events), postprocessing.detect(scores)
-        collar = sed_eval_metrics(truth, detections, reference.filenames)
-        official["collar_f1"] = collar["class_wise_average"]["f_measure"]["f_measure"]
-    if len(set(reference.track_label)) > 1:
+        results = sed_eval_metrics(truth, detections, reference.filenames, criteria.collar)
+        official["collar_f1"] = results["class_wise_average"]["f_measure"]["f_measure"]
+    psds = {key: each for key, each in criteria.psds.items() if key in criteria.headline}
+    if psds and len(set(reference.track_label)) > 1:
         durations = dict(zip(reference.filenames, reference.durations, strict=True))
         points = postprocessing.smooth(scores).operating_points()
-        official |= psds_eval_scores(_table(reference, reference.lasting), durations, points)
-    ours = evaluate_system(reference, scores, postprocessing).metrics
+        official |= psds_eval_scores(_table(reference, reference.lasting), durations, points, psds)
+    ours = evaluate_system(reference, scores, postprocessing, criteria, official).metrics
     return Confirmation(
         {key: ours[key] for key in official},
         {key: float(value) for key, value in official.items()},
@@ -73,16 +79,24 @@ def available() -> bool:
 
 
 def sed_eval_metrics(
-    truth: pd.DataFrame, detections: pd.DataFrame, filenames: Sequence[str]
+    truth: pd.DataFrame,
+    detections: pd.DataFrame,
+    filenames: Sequence[str],
+    collar: Collar = DCASE.collar,
 ) -> dict[str, Any]:
-    """sed_eval's event-based results, set up as in DCASE task 4."""
+    """sed_eval's event-based results, by default as in DCASE task 4."""
     with warnings.catch_warnings(action="ignore"):  # It imports the deprecated pkg_resources.
         from sed_eval.sound_event import EventBasedMetrics
 
-    collar = Collar()
+    if collar.match == "centres":
+        # sed_eval cannot match centres, but it can match onsets alone.
+        truth, detections = (
+            each.assign(onset=(each["onset"] + each["offset"]) / 2) for each in (truth, detections)
+        )
     metrics = EventBasedMetrics(
         sorted({*truth["event_label"], *detections["event_label"]}),
-        t_collar=collar.seconds,
+        evaluate_offset=collar.match == "edges",
+        t_collar=collar.seconds + CENTRE_TOLERANCE * (collar.match == "centres"),
         percentage_of_length=collar.offset_fraction,
         empty_system_output_handling="zero_score",
     )

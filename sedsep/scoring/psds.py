@@ -12,6 +12,10 @@ from sedsep.scoring.reference import Reference
 from sedsep.scoring.sparse_counts import SparseCounts
 
 SECONDS_PER_HOUR = 3600
+# With fewer, a single false alarm takes over a fifth of a class's curve.
+FEWEST_ALLOWED_ALARMS = 5
+# With fewer, a class that is found with 90% precision can score 0.
+LEAST_ALARMS_PER_EVENT = 0.1
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,20 @@ STANDARD_PSDS = {
     "psds1": Psds(0.7, 0.7, alpha_st=1.0),
     "psds2": Psds(0.1, 0.1, 0.3, alpha_ct=0.5, alpha_st=1.0),
 }
+
+
+def why_psds_misleads(seconds: float, events: int, classes: int) -> str | None:
+    """The reason, if PSDS says little about a set with this length, true events and classes.
+
+    PSDS gives no credit for the recall that costs a class over 100 false alarms an hour.
+    """
+    allowed = Psds.max_efpr * seconds / SECONDS_PER_HOUR
+    limit = f"its limit of {Psds.max_efpr:g} false alarms an hour"
+    if allowed < FEWEST_ALLOWED_ALARMS:
+        return f"{limit} allows a class only {allowed:.1f} in {seconds:.0f} s of audio"
+    if (share := allowed * classes / max(events, 1)) < LEAST_ALARMS_PER_EVENT:
+        return f"events are so dense that {limit} is only one for every {1 / share:.0f} of them"
+    return None
 
 
 @dataclass(frozen=True)

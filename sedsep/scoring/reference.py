@@ -24,6 +24,8 @@ class Reference:
     `classes` sets the order of the classes; labels that it lacks follow in alphabetical order.
     `as_written` are the events as given, `events` have overlaps merged, and `lasting` are those of
     them that are longer than zero. A *track* is the events of one class in one clip.
+
+    `groups` names each clip's group, such as its site. Intervals resample whole groups.
     """
 
     def __init__(
@@ -31,10 +33,16 @@ class Reference:
         events: pd.DataFrame,
         durations: Mapping[str, float],
         classes: Sequence[str] | None = None,
+        groups: Mapping[str, str] | None = None,
     ) -> None:
         self.filenames = sorted(durations.keys())
         self.durations = np.array([durations[name] for name in self.filenames], float)
         self._check_durations(events["filename"].dropna().unique())
+        self.groups = np.arange(len(self.filenames))
+        if groups:
+            self.groups = np.unique([groups[name] for name in self.filenames], return_inverse=True)[
+                1
+            ]
         self._clips = pd.Index(self.filenames, dtype=object)
         labels = sorted(events["event_label"].dropna().unique())
         self.classes = list(dict.fromkeys([*(() if classes is None else classes), *labels]))
@@ -115,8 +123,11 @@ class Reference:
 
     def decode(self, scores: FrameScores, levels: np.ndarray) -> Events:
         """`scores.events(levels)`, with clips and classes numbered as they are here."""
+        return self.renumber(scores, scores.events(levels))
+
+    def renumber(self, scores: FrameScores, events: Events) -> Events:
+        """Events that were found in `scores`, with clips and classes numbered as they are here."""
         clips, labels = self.align(scores)
-        events = scores.events(levels)
         return replace(events, clip=clips[events.clip], label=labels[events.label])
 
     def merge(self, events: Events, origin: str) -> Events:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from sedsep.scoring.background import BackgroundAlarms
 from sedsep.scoring.bootstrap import Result, Statistics
 from sedsep.scoring.counts import Counts
+from sedsep.scoring.error_rates import Rate
 from sedsep.scoring.psds import Roc
 from sedsep.scoring.reference import Reference
 from sedsep.scoring.tagging import Ranking
@@ -21,7 +21,8 @@ class DetectionResult(Result):
     rocs: dict[str, Roc] = field(default_factory=dict)
     """Keyed by the name of each PSDS metric."""
     ranking: Ranking | None = None
-    background: BackgroundAlarms | None = None
+    rates: dict[str, Rate] = field(default_factory=dict)
+    """Frame error, sequence error and false alarms on background, by metric key."""
     confusion: pd.DataFrame | None = None
     """See `Intersections.confusion`."""
     unmerged_collar: Counts | None = None
@@ -31,12 +32,15 @@ class DetectionResult(Result):
     def names(self) -> list[str]:
         return self.reference.filenames
 
+    @property
+    def groups(self) -> np.ndarray:
+        return self.reference.groups
+
     def statistics(self, weights: np.ndarray) -> Statistics:
         values: Statistics = {}
         for name, counts in self.counts.items():
             values |= counts.statistics(name, weights)
-        if self.background:
-            values["background_false_alarms_per_hour"] = self.background.per_hour(weights)
+        values |= {key: rate.value(weights) for key, rate in self.rates.items()}
         if self.ranking:
             values["tagging_map"] = self.ranking.mean_average_precision(weights)
         return values | {key: roc.score(weights) for key, roc in self.rocs.items()}
@@ -63,7 +67,8 @@ class DetectionResult(Result):
         """A row for each class with true events: their number, `events`, and the metric keys."""
         reference = self.reference
         columns = {"events": reference.events.per_clip(reference.shape).sum(0).astype(int)}
-        columns |= {f"{name}_f1": counts.per_class() for name, counts in self.counts.items()}
+        for name, counts in self.counts.items():
+            columns |= {f"{name}_{key}": values for key, values in counts.per_class().items()}
         if self.ranking:
             equal_weights = np.ones((1, len(self.names)))
             columns["tagging_map"] = self.ranking.average_precision(equal_weights)[0]

@@ -41,5 +41,7 @@ def format_summary(summary: dict[str, Any], as_json: bool) -> str:
     text = table.reindex(sorted(columns["score"])).fillna("").to_string()
     if per_class := summary.get("per_class"):
         classes = pd.DataFrame.from_dict(per_class, orient="index")
+        # JSON has every precision and recall. Here they would make the lines too long.
+        classes = classes.filter(regex=r"^collar_|(?<!_precision)(?<!_recall)$")
         text += "\n\n" + classes.to_string(float_format="{:.4f}".format)
     return text
