@@ -68,7 +68,8 @@ class Conditions:
         """Add a few samples of a pulse or of noise, anywhere in the clip."""
         window, hop = len(self.front_end.window), self.front_end.hop
         click = np.zeros((1, 2 * window + hop), np.float32)
-        shape = random.choice([np.ones, random.standard_normal])(random.integers(1, hop // 16 + 2))
+        is_noise, samples = random.integers(2), random.integers(1, hop // 16 + 2)
+        shape = random.standard_normal(samples) if is_noise else np.ones(samples)
         click[0, window + random.integers(hop) :][: len(shape)] = shape
         decibels = self.front_end(to_device(click, clip.device))[0, : clip.size(1)]
         gain = _background(clip) - frame_levels(decibels).max()
