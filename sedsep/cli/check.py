@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from sedsep.corpora.findings import Findings
+from sedsep.corpora.validation_report import ValidationReport
 from sedsep.recipe.checking import check_folder
 
 
@@ -17,8 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    findings = Findings()
-    contents = check_folder(options.folder, findings)
-    print(contents, "", *findings.lines(), sep="\n")
-    print(f"Errors: {len(findings.errors)}. Warnings: {len(set(findings.warnings))}.")
-    return int(bool(findings.errors))
+    report = ValidationReport()
+    contents = check_folder(options.folder, report)
+    print(contents, "", *report.lines(), sep="\n")
+    print(f"Errors: {len(report.errors)}. Warnings: {len(set(report.warnings))}.")
+    return int(bool(report.errors))

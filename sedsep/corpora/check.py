@@ -8,7 +8,8 @@ import pandas as pd
 
 from sedsep.corpora.clips import Fault, measure_all, measure_by_decoding
 from sedsep.corpora.datadir import DataSet
-from sedsep.corpora.findings import Findings, listed
+from sedsep.corpora.validation_report import ValidationReport
+from sedsep.errors import listed
 from sedsep.splits.copies import find_originals
 
 SLACK = 0.02
@@ -17,61 +18,64 @@ SIDES = ("train", "validation", "test")
 
 
 def check_prepared(
-    sets: Sequence[DataSet], frame_seconds: float, findings: Findings, read_audio: bool = True
+    sets: Sequence[DataSet], frame_seconds: float, report: ValidationReport, read_audio: bool = True
 ) -> None:
     """Check the sets' audio, labels and splits. Without `read_audio`, only their tables."""
     for each in sets:
         if read_audio:
-            _check_audio(each, findings)
+            _check_audio(each, report)
         durations = each.durations
         if unknown := sorted(set(_labels(each)["filename"]) - set(durations)):
-            findings.fatal.append(f"{each.name}: clips.tsv lacks the labelled {listed(unknown)}.")
+            report.fatal.append(f"{each.name}: clips.tsv lacks the labelled {listed(unknown)}.")
         if each.events is not None:
-            check_times(each.events, durations, frame_seconds, findings)
-    check_spelling(class_names(sets), findings)
-    check_splits(sets, findings, read_audio)
+            check_times(each.events, durations, frame_seconds, report)
+    check_spelling(class_names(sets), report)
+    check_splits(sets, report, read_audio)
 
 
-def check_decoding(paths: Iterable[str], findings: Findings) -> None:
+def check_decoding(paths: Iterable[str], report: ValidationReport) -> None:
     """Decode the files whole, as later stages will. Stage 1 does not take the time for this."""
     results = measure_all(paths, "Decoding audio", measure_by_decoding).values()
     # A file that cannot be opened is in the report already.
-    findings.fatal += [r.detail for r in results if isinstance(r, Fault) and r.problem == "damaged"]
+    report.fatal += [r.detail for r in results if isinstance(r, Fault) and r.problem == "damaged"]
 
 
 def check_times(
-    events: pd.DataFrame, durations: Mapping[str, float], frame_seconds: float, findings: Findings
+    events: pd.DataFrame,
+    durations: Mapping[str, float],
+    frame_seconds: float,
+    report: ValidationReport,
 ) -> None:
     events = events.assign(end=events["filename"].map(durations).astype(float))
     for event in events[events["offset"] > events["end"] + SLACK].itertuples():
         where = f"{event.filename}: {event.event_label} at {event.onset:g} to {event.offset:g} s"
         if event.onset < event.end:
-            findings.repaired.append(f"{where} runs beyond the end, {event.end:g} s. It is cut.")
+            report.repaired.append(f"{where} runs beyond the end, {event.end:g} s. It is cut.")
         else:
-            findings.fatal.append(
+            report.fatal.append(
                 f"{where} lies beyond the end, {event.end:g} s. Is it another file's label, or "
                 "not in seconds?"
             )
     for event in events[(events["onset"] < 0) | (events["offset"] < events["onset"])].itertuples():
-        findings.fatal.append(
+        report.fatal.append(
             f"{event.filename}: {event.event_label} at {event.onset:g} to {event.offset:g} s "
             "starts before 0, or after its own end."
         )
     lengths = (events["offset"] - events["onset"]).round(9)
     for label, short in events[lengths.between(0, frame_seconds, "left")].groupby("event_label"):
         first = short.iloc[0]
-        findings.warnings.append(
+        report.warnings.append(
             f"{label}: {len(short)} of its events are shorter than a frame of "
             f"{1000 * frame_seconds:.3g} ms, the first at {first.onset:g} s in {first.filename}. "
             "Lengthen them, or lower the detector's `features.hop`."
         )
 
 
-def check_spelling(classes: Iterable[str], findings: Findings) -> None:
+def check_spelling(classes: Iterable[str], report: ValidationReport) -> None:
     spellings = defaultdict(list)
     for name in sorted(set(classes)):
         spellings[re.sub(r"[\s_]+", " ", name.casefold())].append(repr(name))
-    findings.fatal += [
+    report.fatal += [
         f"The classes {' and '.join(names)} differ only in case or spacing. Spell them alike or, "
         "if they are different sounds, rename one."
         for names in spellings.values()
@@ -79,17 +83,19 @@ def check_spelling(classes: Iterable[str], findings: Findings) -> None:
     ]
 
 
-def check_splits(sets: Sequence[DataSet], findings: Findings, read_audio: bool = True) -> None:
+def check_splits(
+    sets: Sequence[DataSet], report: ValidationReport, read_audio: bool = True
+) -> None:
     """Check that no audio is in two splits, and that each split has each class."""
     used = [each for each in sets if each.info.uses and len(each.clips)]
     if len({split_of(each) for each in used}) > 1:
-        _check_leaks(used, findings, read_audio)
+        _check_leaks(used, report, read_audio)
     classes = set(class_names(used))
     for side in SIDES:
         labelled = [s for s in used if split_of(s) == side and s.info.kind in ("strong", "weak")]
         if labelled and (absent := sorted(classes - set(class_names(labelled)))):
             effect = "learnt" if side == "train" else "scored there"
-            findings.warnings.append(
+            report.warnings.append(
                 f"The {side} split has no {', '.join(absent)}, which cannot be {effect}. "
                 "Label it in more recordings."
             )
@@ -138,23 +144,23 @@ def _spans(data_set: DataSet) -> pd.DataFrame:
     return spans.assign(end=spans["start"] + spans["duration"], side=split_of(data_set))
 
 
-def _check_audio(data_set: DataSet, findings: Findings) -> None:
+def _check_audio(data_set: DataSet, report: ValidationReport) -> None:
     ends = _spans(data_set).groupby("path")["end"].max()
     for path, length in measure_all(ends.index, f"Checking {data_set.name}").items():
         if isinstance(length, Fault):
-            findings.fatal.append(
+            report.fatal.append(
                 f"{length.detail} Restore it, or correct its path, and run from --stage 1."
             )
         elif data_set.stems is None and ends[path] > length + SLACK:
-            findings.fatal.append(
+            report.fatal.append(
                 f"{path}: lasts {length:g} s, but {data_set.name} reads up to {ends[path]:g} s. "
                 "Correct the file or its duration, and run from --stage 1."
             )
     if data_set.left_out is not None:
-        findings.repaired += [f"{detail} Left out." for detail in data_set.left_out["detail"]]
+        report.repaired += [f"{detail} Left out." for detail in data_set.left_out["detail"]]
 
 
-def _check_leaks(sets: Sequence[DataSet], findings: Findings, read_audio: bool) -> None:
+def _check_leaks(sets: Sequence[DataSet], report: ValidationReport, read_audio: bool) -> None:
     spans = pd.concat(map(_spans, sets), ignore_index=True).sort_values("start", kind="stable")
     spans["original"] = spans["path"]
     if read_audio:
@@ -167,7 +173,7 @@ def _check_leaks(sets: Sequence[DataSet], findings: Findings, read_audio: bool) 
             if side == span.side:
                 furthest[span.original, side] = max((end, path), (span.end, span.path))
             elif span.start < end - 1e-6:
-                findings.fatal.append(
+                report.fatal.append(
                     f"The same audio is in two splits: {path} ({side}) and {span.path} "
                     f"({span.side}). Remove one."
                 )

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 import pandas as pd
 
 from sedsep.corpora.datadir import DataSet
-from sedsep.corpora.findings import Findings
 from sedsep.corpora.mixed import MixedSet
 from sedsep.corpora.pairing import pair_splits
+from sedsep.corpora.validation_report import ValidationReport
 from sedsep.corpora.zenodo import Download
 from sedsep.splits.record import SplitHistory
 
@@ -84,7 +84,7 @@ class CorpusProvider(ABC):
         """Stage 0: bring the corpus's files onto the disk."""
 
     @abstractmethod
-    def prepare(self, frame_seconds: float, findings: Findings) -> Contents:
+    def prepare(self, frame_seconds: float, report: ValidationReport) -> Contents:
         """Stage 1: read the corpus. `frame_seconds` is the length of the detector's frames."""
 
     def inputs(self) -> list[Path]:

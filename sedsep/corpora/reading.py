@@ -4,48 +4,50 @@ from dataclasses import replace
 
 from sedsep.corpora.check import check_prepared, check_splits, trained_classes
 from sedsep.corpora.datadir import DataSet
-from sedsep.corpora.findings import Findings
 from sedsep.corpora.local.cutting import cut_into_clips
 from sedsep.corpora.local.tables import read_set
 from sedsep.corpora.ownership import hand_written_folders
 from sedsep.corpora.provider import Contents, CorpusProvider
+from sedsep.corpora.validation_report import ValidationReport
 from sedsep.errors import UserError
 
 
-def read_and_check(provider: CorpusProvider, frame_seconds: float, findings: Findings) -> Contents:
-    """Problems are added to `findings`. Nothing is written."""
-    contents = provider.prepare(frame_seconds, findings)
+def read_and_check(
+    provider: CorpusProvider, frame_seconds: float, report: ValidationReport
+) -> Contents:
+    """Problems are added to `report`. Nothing is written."""
+    contents = provider.prepare(frame_seconds, report)
     clip_seconds = (contents.clip_format or (0, provider.config.clip_seconds))[1]
-    whole, cut = _read_hand_written(provider, contents, clip_seconds, findings)
+    whole, cut = _read_hand_written(provider, contents, clip_seconds, report)
 
-    of_corpus = Findings() if provider.is_published else findings
+    of_corpus = ValidationReport() if provider.is_published else report
     if not provider.checks_itself:
         # A provider has measured its audio, and comparing all of a large corpus takes minutes.
         check_prepared(contents.sets, frame_seconds, of_corpus, read_audio=False)
     if whole:
-        check_prepared(whole, frame_seconds, findings)
+        check_prepared(whole, frame_seconds, report)
     if whole and contents.sets:
         check_splits([*contents.sets, *whole], of_corpus)
     if provider.is_published and (errors := of_corpus.errors):
-        findings.warnings.append(
+        report.warnings.append(
             f"{contents.name} is used as published, although the checks found faults "
             f"({len(errors)}). `sedsep check {provider.workdir / 'data'}` lists them."
         )
-    if not contents.sets and contents.sounds is None and not findings.fatal:
-        _check_tasks_have_sets(provider, whole, findings)
+    if not contents.sets and contents.sounds is None and not report.fatal:
+        _check_tasks_have_sets(provider, whole, report)
 
     added = [name for name in trained_classes(whole) if name not in contents.classes]
     return replace(contents, classes=[*contents.classes, *added], hand_written=cut)
 
 
 def _read_hand_written(
-    provider: CorpusProvider, contents: Contents, clip_seconds: float, findings: Findings
+    provider: CorpusProvider, contents: Contents, clip_seconds: float, report: ValidationReport
 ) -> tuple[list[DataSet], list[DataSet]]:
     """Each set as it is written, and cut into clips."""
     whole, cut = [], []
     for folder in hand_written_folders(provider.workdir / "data"):
         if folder.name in {each.name for each in contents.sets}:
-            findings.fatal.append(
+            report.fatal.append(
                 f"{folder}: was written or edited by hand, and {contents.name} has a set of that "
                 "name. Delete the folder to have it written again, or use another --workdir."
             )
@@ -57,12 +59,12 @@ def _read_hand_written(
             cut.append(cut_into_clips(data_set, clip_seconds))
             whole.append(data_set)
         except UserError as error:
-            findings.fatal.append(str(error))
+            report.fatal.append(str(error))
     return whole, cut
 
 
 def _check_tasks_have_sets(
-    provider: CorpusProvider, sets: list[DataSet], findings: Findings
+    provider: CorpusProvider, sets: list[DataSet], report: ValidationReport
 ) -> None:
     trained = {each.info.kind for each in sets if "train" in each.info.uses}
     needs = {
@@ -71,7 +73,7 @@ def _check_tasks_have_sets(
     }
     for task in provider.config.tasks:
         if not trained & needs[task][0]:
-            findings.fatal.append(
+            report.fatal.append(
                 f"No training set in {provider.workdir / 'data'} has {needs[task][1]}, which "
                 f"{task} needs. Add one, or take {task} out of `tasks` in conf/recipe.yaml."
             )

@@ -8,10 +8,10 @@ from pathlib import Path
 import pandas as pd
 
 from sedsep.corpora.config import CorpusConfig
-from sedsep.corpora.findings import Findings
 from sedsep.corpora.own.config import RecordingsConfig
 from sedsep.corpora.own.recordings import Recordings
 from sedsep.corpora.own.sets import OwnCorpus
+from sedsep.corpora.validation_report import ValidationReport
 from sedsep.design.choices import Design
 from sedsep.design.pretraining import choose_pretraining
 from sedsep.design.sample_rate import HIGHEST_AUDIBLE_RATE, choose_rate
@@ -60,14 +60,14 @@ def design_for_soundbank(
 def design_for_recordings(
     config: RecordingsConfig, options: RecipeOptions, template: CorpusConfig
 ) -> Design:
-    corpus, design = OwnCorpus(config, Findings()), Design()
+    corpus, design = OwnCorpus(config, ValidationReport()), Design()
     tasks, paths, durations, lengths, weak = [], [], [], [], []
     sounds = pd.DataFrame(columns=SOUND_COLUMNS)
     if recordings := corpus.recordings:
         table = recordings.table[recordings.table["kind"] != "unlabelled"]
         if table.empty:
             cause = f"{config.audio}: no usable recording has labels."
-            raise UserError("\n".join([cause, *corpus.findings.lines()]))
+            raise UserError("\n".join([cause, *corpus.report.lines()]))
         tasks, paths, durations = ["detection"], list(table["path"]), list(table["duration"])
         lengths = list(recordings.events["offset"] - recordings.events["onset"])
         weak = list(table["duration"][table["recording"].isin(recordings.tags["filename"])])
@@ -76,7 +76,7 @@ def design_for_recordings(
         mixtures, stems, _ = corpus.stems
         if mixtures.empty:
             cause = f"{config.stems}: no mixture is usable."
-            raise UserError("\n".join([cause, *corpus.findings.lines()]))
+            raise UserError("\n".join([cause, *corpus.report.lines()]))
         tasks.append("separation")
         paths = paths or list(stems["path"])
         durations += list(mixtures["duration"])

@@ -13,12 +13,12 @@ from sedsep.corpora.check import (
 )
 from sedsep.corpora.clips import Fault, measure_all
 from sedsep.corpora.datadir import DataSet
-from sedsep.corpora.findings import Findings
 from sedsep.corpora.ownership import SET_MARKERS, generated_names, set_folders
 from sedsep.corpora.prepared import Corpus, audio_paths
 from sedsep.corpora.provider import Contents
 from sedsep.corpora.reading import read_and_check
 from sedsep.corpora.soundbank.check import check_soundbank
+from sedsep.corpora.validation_report import ValidationReport
 from sedsep.errors import UserError
 from sedsep.recipe import TEMPLATE
 from sedsep.recipe.config import RecipeConfig
@@ -29,28 +29,28 @@ from sedsep.recipe.split_history import read_history
 from sedsep.splits.record import SplitHistory
 
 
-def check_folder(folder: Path, findings: Findings) -> str:
+def check_folder(folder: Path, report: ValidationReport) -> str:
     """Check a recipe, a work directory, its `data/` or one set. Returns tables of the contents."""
-    with findings.collecting(files.logger), findings.collecting(recording.logger):
-        return _check_folder(folder, findings)
+    with report.collecting(files.logger), report.collecting(recording.logger):
+        return _check_folder(folder, report)
 
 
-def _check_folder(folder: Path, findings: Findings) -> str:
+def _check_folder(folder: Path, report: ValidationReport) -> str:
     folder = folder.resolve()
     if (folder / "conf" / "recipe.yaml").is_file():
         run = Run(Options(recipe_dir=folder))
         origin, soundbank = chosen_corpus(run)
         if origin in ("recordings", "local"):
-            sets = list(read_corpus(run, findings).all_sets)
-            check_decoding(audio_paths(*sets), findings)
+            sets = list(read_corpus(run, report).all_sets)
+            check_decoding(audio_paths(*sets), report)
             return summary(sets)
         if soundbank:
             measured = measure_all(map(str, find_audio(soundbank)), "Checking sounds").values()
-            findings.repaired += [f"{f.detail} Left out." for f in measured if isinstance(f, Fault)]
-            sounds = read_corpus(run, findings).sounds
+            report.repaired += [f"{f.detail} Left out." for f in measured if isinstance(f, Fault)]
+            sounds = read_corpus(run, report).sounds
             assert sounds is not None
-            check_decoding(sounds["path"], findings)
-            return check_soundbank(sounds, findings)
+            check_decoding(sounds["path"], report)
+            return check_soundbank(sounds, report)
     is_set = any((folder / name).exists() for name in SET_MARKERS)
     if not (folders := [folder] if is_set else set_folders(folder) or set_folders(folder / "data")):
         raise UserError(
@@ -64,13 +64,15 @@ def _check_folder(folder: Path, findings: Findings) -> str:
         except UserError as error:
             damaged = f"{each}: damaged ({error}) Delete it, and run from --stage 1."
             was_generated = each.name in generated_names(each.parent)
-            findings.fatal.append(damaged if was_generated else str(error))
-    check_prepared(sets, _quick_frame_seconds(folders[0].parent), findings)
-    check_decoding(audio_paths(*sets), findings)
+            report.fatal.append(damaged if was_generated else str(error))
+    check_prepared(sets, _quick_frame_seconds(folders[0].parent), report)
+    check_decoding(audio_paths(*sets), report)
     return summary(sets)
 
 
-def read_corpus(run: Run, findings: Findings, history: SplitHistory | None = None) -> Contents:
+def read_corpus(
+    run: Run, report: ValidationReport, history: SplitHistory | None = None
+) -> Contents:
     """What the run's corpus holds, before any of it is written to `data/`."""
     from sedsep.recipe.variants import read_variants  # torch is slow to import
 
@@ -79,7 +81,7 @@ def read_corpus(run: Run, findings: Findings, history: SplitHistory | None = Non
     frame = max((each.frame_seconds(run.recipe.sample_rate) for each in detectors), default=0.0)
     provider = corpus_provider(run, origin, soundbank)
     provider = replace(provider, history=history or read_history(run, origin))
-    return read_and_check(provider, frame, findings)
+    return read_and_check(provider, frame, report)
 
 
 def _quick_frame_seconds(data: Path) -> float:

@@ -7,8 +7,8 @@ import pandas as pd
 import yaml
 
 from sedsep.config import load_config
-from sedsep.corpora.findings import Findings
 from sedsep.corpora.own.sets import OwnCorpus
+from sedsep.corpora.validation_report import ValidationReport
 from sedsep.errors import UserError
 from sedsep.files import read_json, write_text
 from sedsep.recipe.config import RecipeConfig
@@ -25,9 +25,9 @@ def make_folds(recipe_dir: Path, count: int) -> list[Path]:
     if not (recipe.recordings and recipe.recordings.audio):
         raise UserError(f"{recipe_dir}: cross-validation needs a recipe of labelled recordings.")
     config = recipe.recordings.below(recipe_dir)
-    corpus = OwnCorpus(config, Findings())
-    if not (corpus.recordings and len(corpus.recordings.table)) or corpus.findings.fatal:
-        raise UserError("\n".join(corpus.findings.errors))
+    corpus = OwnCorpus(config, ValidationReport())
+    if not (corpus.recordings and len(corpus.recordings.table)) or corpus.report.fatal:
+        raise UserError("\n".join(corpus.report.errors))
     sources = corpus.sources()
     # A test split that the user has given stays unseen, for the final model.
     sources = sources[sources["given"] != "test"]

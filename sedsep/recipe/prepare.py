@@ -7,7 +7,6 @@ import pandas as pd
 
 from sedsep.corpora.check import summary
 from sedsep.corpora.datadir import DataSet
-from sedsep.corpora.findings import Findings
 from sedsep.corpora.inputs import record_inputs
 from sedsep.corpora.local.provider import SCRIPT, is_whole_corpus, run_script
 from sedsep.corpora.ownership import generated_names, remove_generated
@@ -22,6 +21,7 @@ from sedsep.corpora.prepared import (
 )
 from sedsep.corpora.provider import Contents
 from sedsep.corpora.soundbank.check import check_soundbank
+from sedsep.corpora.validation_report import ValidationReport
 from sedsep.errors import UserError
 from sedsep.files import digest, locked
 from sedsep.recipe.checking import read_corpus
@@ -43,10 +43,10 @@ def run_stage(run: Run) -> None:
     with locked(run.data):
         if origin == "local":
             _make_local_sets(run)
-        findings, history = Findings(), read_history(run, origin)
-        contents = read_corpus(run, findings, history)
-        _report(contents, findings, run.data)
-        if findings.fatal:
+        report, history = ValidationReport(), read_history(run, origin)
+        contents = read_corpus(run, report, history)
+        _report(contents, report, run.data)
+        if report.fatal:
             raise UserError(
                 "the errors above would make results wrong. Correct them and run again."
             )
@@ -106,15 +106,15 @@ def _remove_earlier_sets(contents: Contents, data: Path) -> None:
     Corpus.path(data).unlink(missing_ok=True)
 
 
-def _report(contents: Contents, findings: Findings, data: Path) -> None:
+def _report(contents: Contents, report: ValidationReport, data: Path) -> None:
     if contents.sounds is not None:
-        logger.info("%s", check_soundbank(contents.sounds, findings))
+        logger.info("%s", check_soundbank(contents.sounds, report))
     if any(each.left_out is not None for each in contents.sets):
         # A published corpus lists clips that may be missing, so say how many were found.
         report_sets(contents.all_sets, data)
     elif contents.all_sets:
         logger.info("%s", summary(contents.all_sets))
-    for line in findings.lines():
+    for line in report.lines():
         logger.info("%s", line)
 
 

@@ -4,8 +4,8 @@ import pytest
 
 from sedsep.cli.main import main
 from sedsep.config import load_config
-from sedsep.corpora.findings import Findings
 from sedsep.corpora.own.sets import OwnCorpus
+from sedsep.corpora.validation_report import ValidationReport
 from sedsep.recipe.config import RecipeConfig
 
 from ..own_data import record
@@ -28,10 +28,10 @@ def _labelled_audio(tmp_path, monkeypatch):
 def test_a_new_recipe_keeps_the_options():
     assert main(["new-recipe", "new", "--audio=audio", "--labels=labels.csv", *OPTIONS]) == 0
     config = load_config(RecipeConfig, Path("new/conf/recipe.yaml")).recordings
-    corpus = OwnCorpus(config, Findings())
+    corpus = OwnCorpus(config, ValidationReport())
     assert corpus.recordings.events.to_numpy().tolist() == [["a.wav", 0.1, 0.3, "owl"]]
-    assert not corpus.findings.fatal
-    assert "missing recordings: lost" in corpus.findings.warnings[0]
+    assert not corpus.report.fatal
+    assert "missing recordings: lost" in corpus.report.warnings[0]
 
 
 def test_a_mistyped_class_writes_no_recipe(capsys):

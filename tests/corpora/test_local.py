@@ -256,7 +256,7 @@ from sedsep.corpora.datadir import DataSet
 from sedsep.corpora.provider import Contents, CorpusProvider
 
 class Provider(CorpusProvider):
-    def prepare(self, frame_seconds, findings):
+    def prepare(self, frame_seconds, report):
         folders = sorted(self.locate("barks").path.iterdir())
         return Contents("Barks", ["dog"], [DataSet.load(folder, 2) for folder in folders])
 """

@@ -7,8 +7,8 @@ from sedsep.corpora import desed
 from sedsep.corpora.datadir import DataSet
 from sedsep.corpora.desed.downloads import FOR_RENDERING, list_downloads
 from sedsep.corpora.desed.jams import unrendered_sets
-from sedsep.corpora.findings import Findings
 from sedsep.corpora.provider import Contents, CorpusProvider, Render
+from sedsep.corpora.validation_report import ValidationReport
 from sedsep.corpora.zenodo import Download, pending
 from sedsep.errors import UserError
 from sedsep.soundscapes.scaper import require_scaper
@@ -45,7 +45,7 @@ class Provider(CorpusProvider):
         root, may_fetch = self.locate("desed")
         desed.obtain(root, self.config.desed_synthetic, download=may_fetch, stems=self.needs_stems)
 
-    def prepare(self, frame_seconds: float, findings: Findings) -> Contents:
+    def prepare(self, frame_seconds: float, report: ValidationReport) -> Contents:
         return Contents("DESED", desed.CLASSES, self._read_sets())
 
     def inputs(self) -> list[Path]:

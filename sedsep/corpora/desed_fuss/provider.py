@@ -10,10 +10,10 @@ from sedsep.corpora.datadir import DataSet
 from sedsep.corpora.desed import CLASSES
 from sedsep.corpora.desed.provider import Provider as Desed
 from sedsep.corpora.desed_fuss.lists import read_lists
-from sedsep.corpora.findings import Findings
 from sedsep.corpora.fuss.provider import Provider as Fuss
 from sedsep.corpora.mixed import MixedSet
 from sedsep.corpora.provider import Contents, CorpusProvider, Render
+from sedsep.corpora.validation_report import ValidationReport
 from sedsep.corpora.zenodo import Download
 
 
@@ -48,8 +48,8 @@ class Provider(CorpusProvider):
         for corpus in sorted(self.by_task.values(), key=lambda c: bool(c.pending_downloads())):
             corpus.obtain()
 
-    def prepare(self, frame_seconds: float, findings: Findings) -> Contents:
-        read = {task: each.prepare(frame_seconds, findings) for task, each in self.by_task.items()}
+    def prepare(self, frame_seconds: float, report: ValidationReport) -> Contents:
+        read = {task: each.prepare(frame_seconds, report) for task, each in self.by_task.items()}
         name = "+".join(read[task].name for task in self.config.tasks)
         return Contents(name, CLASSES, [each for corpus in read.values() for each in corpus.sets])
 

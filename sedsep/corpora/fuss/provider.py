@@ -5,11 +5,11 @@ from pathlib import Path
 import pandas as pd
 
 from sedsep.corpora import fuss
-from sedsep.corpora.findings import Findings
 from sedsep.corpora.fuss.downloads import list_downloads
 from sedsep.corpora.fuss.sets import find_folder
 from sedsep.corpora.mixed import MixedSet, scan_fsd_data
 from sedsep.corpora.provider import Contents, CorpusProvider
+from sedsep.corpora.validation_report import ValidationReport
 from sedsep.corpora.zenodo import Download, pending
 
 
@@ -28,7 +28,7 @@ class Provider(CorpusProvider):
         root, may_fetch = self.locate("fuss")
         fuss.obtain(root, bool(self.config.fuss_remixes), download=may_fetch)
 
-    def prepare(self, frame_seconds: float, findings: Findings) -> Contents:
+    def prepare(self, frame_seconds: float, report: ValidationReport) -> Contents:
         return Contents("FUSS", (), fuss.read_sets(self.root))
 
     def remixes(self) -> tuple[dict[str, MixedSet], pd.DataFrame] | None:

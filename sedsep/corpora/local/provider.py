@@ -4,7 +4,6 @@ import os
 import subprocess
 from pathlib import Path
 
-from sedsep.corpora.findings import Findings
 from sedsep.corpora.local.info import read_info
 from sedsep.corpora.ownership import (
     folders_with,
@@ -13,6 +12,7 @@ from sedsep.corpora.ownership import (
     set_folders,
 )
 from sedsep.corpora.provider import Contents, CorpusProvider
+from sedsep.corpora.validation_report import ValidationReport
 from sedsep.errors import UserError
 
 SCRIPT = Path("local", "data.sh")
@@ -20,15 +20,15 @@ STANDARD_ERROR = 2
 
 
 class Provider(CorpusProvider):
-    def prepare(self, frame_seconds: float, findings: Findings) -> Contents:
+    def prepare(self, frame_seconds: float, report: ValidationReport) -> Contents:
         """This gives only the name, since `read_and_check` adds hand-written sets to any corpus."""
         data = self.workdir / "data"
         for folder in unfinished_folders(data):
-            findings.fatal.append(
+            report.fatal.append(
                 f"{folder}: has no clips.tsv, which lists the audio in a column `path`."
             )
         if not hand_written_folders(data):
-            findings.fatal.append(
+            report.fatal.append(
                 f"{data}: holds no set. {SCRIPT} has to write a folder for each below its first "
                 "argument, such as train/ with clips.tsv and events.tsv."
             )

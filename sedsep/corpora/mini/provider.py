@@ -1,12 +1,12 @@
 """The mini corpus in stage 1. Stage 0 runs `generate` as an array of jobs."""
 
 from sedsep.corpora import desed, fuss, mini
-from sedsep.corpora.findings import Findings
 from sedsep.corpora.provider import Contents, CorpusProvider
+from sedsep.corpora.validation_report import ValidationReport
 
 
 class Provider(CorpusProvider):
-    def prepare(self, frame_seconds: float, findings: Findings) -> Contents:
+    def prepare(self, frame_seconds: float, report: ValidationReport) -> Contents:
         assert self.folder is not None
         sets = []
         if "detection" in self.config.tasks:

@@ -7,9 +7,9 @@ from pathlib import Path, PurePosixPath
 
 import pandas as pd
 
-from sedsep.corpora.findings import Findings
 from sedsep.corpora.own.config import RecordingsConfig
 from sedsep.corpora.own.stems import Mixtures
+from sedsep.corpora.validation_report import ValidationReport
 from sedsep.splits.constraints import join_copies
 from sedsep.splits.fingerprints import CODEC_PADDING
 from sedsep.splits.given import (
@@ -24,10 +24,10 @@ def group_sources(
     recordings: pd.DataFrame | None,
     mixtures: Mixtures | None,
     config: RecordingsConfig,
-    findings: Findings,
+    report: ValidationReport,
 ) -> pd.DataFrame:
     """The recordings and the mixtures in one table, with the columns that `settle` needs."""
-    parts, warn = [], findings.warnings.append
+    parts, warn = [], report.warnings.append
     if recordings is not None and len(recordings):
         # A file is known by its first recording, since Kaldi's segments may share it.
         names = recordings.groupby("path")["recording"].transform("min")

@@ -11,9 +11,9 @@ import pandas as pd
 from sedsep.audio.files import find_audio
 from sedsep.corpora.check import SLACK
 from sedsep.corpora.clips import Fault, make_table, measure_all
-from sedsep.corpora.findings import Findings, listed
 from sedsep.corpora.own.kaldi import Segment, read_kaldi
-from sedsep.errors import UserError
+from sedsep.corpora.validation_report import ValidationReport
+from sedsep.errors import UserError, listed
 from sedsep.labels.events import EVENT_COLUMNS, Labels
 from sedsep.labels.files import find_label_files
 from sedsep.labels.matching import match_names
@@ -37,33 +37,33 @@ class Recordings:
 
 
 def read_recordings(
-    audio: Path, label_paths: Sequence[Path], options: LabelOptions, findings: Findings
+    audio: Path, label_paths: Sequence[Path], options: LabelOptions, report: ValidationReport
 ) -> Recordings:
     sites = _list_audio(audio)
-    table = _measure(sites, findings)
+    table = _measure(sites, report)
     named: dict[str, set[str]] = {"strong": set(), "weak": set(), "unlabelled": set()}
     events, tags = make_table("events", []), make_table("tags", [])
     # Missing audio is found here, since labels may name a `wav.scp`'s files as well as its keys.
     durations = dict(zip(table["recording"], table["duration"], strict=True))
     reader = LabelReader(replace(options, skip_missing_audio=False), durations)
-    for path, labels in _read_all(reader, label_paths, findings):
+    for path, labels in _read_all(reader, label_paths, report):
         matches = _match(labels.filenames, list(sites))
         missing = [name for name in labels.filenames if name not in matches]
         if missing and options.skip_missing_audio:
-            findings.warnings.append(
+            report.warnings.append(
                 f"{path}: left out the labels of missing recordings: {listed(missing)}."
             )
         else:
-            findings.fatal += [
+            report.fatal += [
                 f"{path}: labels {name}, which is missing from {audio}. Add the audio, correct "
                 "the name, or set `skip_missing_audio: true` under `recordings`."
                 for name in missing
             ]
-        findings.fatal += _competing_tables(path, matches) if path.is_dir() else []
+        report.fatal += _competing_tables(path, matches) if path.is_dir() else []
         named[labels.kind] |= set(matches.values())
         events = _append_labels(events, labels.events[EVENT_COLUMNS], matches)
         tags = _append_labels(tags, labels.tags, matches)
-    if not findings.fatal:  # A table that could not be read may be the one that an option means.
+    if not report.fatal:  # A table that could not be read may be the one that an option means.
         reader.check_options_were_used()
     named["strong"] |= _with_empty_tables(
         reader, label_paths, set(table["recording"]).difference(*named.values())
@@ -72,7 +72,7 @@ def read_recordings(
     table["kind"] = [kinds.get(name, "unlabelled") for name in table["recording"]]
     mentioned = set().union(*named.values())
     if kinds and (others := [name for name in table["recording"] if name not in mentioned]):
-        findings.warnings.append(
+        report.warnings.append(
             f"Used as unlabelled, since no table names them: {listed(others)}. A recording "
             "without events needs an empty table, or a row with only its name."
         )
@@ -98,13 +98,13 @@ def _site(name: Path) -> str:
     return name.parts[0] if len(name.parts) > 1 else "."
 
 
-def _measure(sites: dict[Segment, str], findings: Findings) -> pd.DataFrame:
+def _measure(sites: dict[Segment, str], report: ValidationReport) -> pd.DataFrame:
     lengths, rows = measure_all((segment.path for segment in sites), "Checking audio"), []
     for (name, path, start, end), site in sites.items():
         if isinstance(length := lengths[path], Fault):
-            findings.repaired.append(f"{length.detail} Left out.")
+            report.repaired.append(f"{length.detail} Left out.")
         elif start >= length or length + SLACK < end < math.inf:
-            findings.fatal.append(
+            report.fatal.append(
                 f"The segment {name} goes beyond the end of {path}, {length:g} s. Correct it."
             )
         else:
@@ -113,15 +113,15 @@ def _measure(sites: dict[Segment, str], findings: Findings) -> pd.DataFrame:
 
 
 def _read_all(
-    reader: LabelReader, paths: Sequence[Path], findings: Findings
+    reader: LabelReader, paths: Sequence[Path], report: ValidationReport
 ) -> Iterator[tuple[Path, Labels]]:
     for path in paths:
         try:
             labels = reader.read(path)
         except UserError as error:
-            findings.fatal.append(str(error))
+            report.fatal.append(str(error))
             # The reader stops at a folder's first bad table, and there may be more.
-            for _ in _read_all(reader, find_label_files(path) if path.is_dir() else [], findings):
+            for _ in _read_all(reader, find_label_files(path) if path.is_dir() else [], report):
                 pass
         else:
             yield path, labels

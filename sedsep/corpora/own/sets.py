@@ -8,7 +8,6 @@ import pandas as pd
 from sedsep.corpora.check import check_spelling, check_splits, check_times, class_names
 from sedsep.corpora.clips import make_table
 from sedsep.corpora.datadir import COLUMNS, DataSet, SetInfo, Use
-from sedsep.corpora.findings import Findings, listed
 from sedsep.corpora.own.config import RecordingsConfig
 from sedsep.corpora.own.grouping import group_sources
 from sedsep.corpora.own.recordings import Recordings, read_recordings
@@ -16,6 +15,8 @@ from sedsep.corpora.own.splits import Splitter
 from sedsep.corpora.own.stems import Mixtures, read_stems
 from sedsep.corpora.own.stretches import Stretches, cut_at_stretches, read_stretches
 from sedsep.corpora.own.windows import cut_windows
+from sedsep.corpora.validation_report import ValidationReport
+from sedsep.errors import listed
 from sedsep.splits.given import apply_splits_table
 from sedsep.splits.record import SplitHistory
 
@@ -31,21 +32,21 @@ WEAK_OVERHANG = 1.02
 
 @dataclass
 class OwnCorpus:
-    """Problems are added to `findings` and not raised, so that all are reported together."""
+    """Problems are added to `report` and not raised, so that all are reported together."""
 
     config: RecordingsConfig
-    findings: Findings
+    report: ValidationReport
     history: SplitHistory = field(default_factory=SplitHistory)
 
     @cached_property
     def recordings(self) -> Recordings | None:
         audio = self.config.audio
         labels, options = self.config.labels, self.config.label_options
-        return read_recordings(audio, labels, options, self.findings) if audio else None
+        return read_recordings(audio, labels, options, self.report) if audio else None
 
     @cached_property
     def stems(self) -> Mixtures | None:
-        return read_stems(self.config.stems, self.findings) if self.config.stems else None
+        return read_stems(self.config.stems, self.report) if self.config.stems else None
 
     @cached_property
     def stretches(self) -> Stretches:
@@ -56,15 +57,15 @@ class OwnCorpus:
     def sources(self) -> pd.DataFrame:
         """The usable recordings and mixtures, whole, each with its group. There must be some."""
         table = self.recordings.table if self.recordings else None
-        return group_sources(table, self.stems, self.config, self.findings)
+        return group_sources(table, self.stems, self.config, self.report)
 
     def sets(self, clip_seconds: float, frame_seconds: float, seed: int) -> list[DataSet]:
         """Cuts the audio into clips, and makes a set for each kind of label and each split."""
         has_audio = any(len(each.table) for each in (self.recordings, self.stems) if each)
         sets = self._split(clip_seconds, frame_seconds, seed) if has_audio else []
         if self.recordings and not class_names(sets):
-            self.findings.fatal.append(f"{self.config.audio}: no usable recording has a label.")
-        check_splits(sets, self.findings)
+            self.report.fatal.append(f"{self.config.audio}: no usable recording has a label.")
+        check_splits(sets, self.report)
         return sets
 
     def check_tables(self) -> None:
@@ -74,22 +75,22 @@ class OwnCorpus:
             parts = [each.table for each in (self.recordings, self.stems) if each]
             audio = pd.concat(parts, ignore_index=True).assign(given="", group="")
             apply_splits_table(
-                audio, self.config.splits, audio["kind"], self.findings.warnings.append
+                audio, self.config.splits, audio["kind"], self.report.warnings.append
             )
 
     def _split(self, clip_seconds: float, frame_seconds: float, seed: int) -> list[DataSet]:
         sources, events, tags = self.sources(), make_table("events", []), make_table("tags", [])
         if self.recordings:
             events, tags = self.recordings.events, self.recordings.tags
-            check_times(events, self.recordings.durations, frame_seconds, self.findings)
-            check_spelling([*events["event_label"], *tags["event_label"]], self.findings)
+            check_times(events, self.recordings.durations, frame_seconds, self.report)
+            check_spelling([*events["event_label"], *tags["event_label"]], self.report)
         sources, events = cut_at_stretches(
-            sources, events, self.stretches, clip_seconds, self.findings
+            sources, events, self.stretches, clip_seconds, self.report
         )
         sources = self._fit_weak_labels_to_clips(sources, tags, clip_seconds)
         windows, events = _cut(sources, events, clip_seconds, frame_seconds)
         grouping, has_gaps = self._grouping(sources), bool(self.stretches)
-        splitter = Splitter(seed, self.history, self.findings, grouping, has_gaps)
+        splitter = Splitter(seed, self.history, self.report, grouping, has_gaps)
         windows = splitter.split(windows, events, tags)
         labels = {"strong": ("events", events), "weak": ("tags", tags)}
         if self.stems:
@@ -103,7 +104,7 @@ class OwnCorpus:
         is_tagged = table["recording"].isin(tags["filename"]) & (table["kind"] == "weak")
         is_long = is_tagged & (table["duration"] > WEAK_OVERHANG * clip_seconds)
         if is_long.any():
-            self.findings.repaired.append(
+            self.report.repaired.append(
                 f"Used as unlabelled: {listed(table['recording'][is_long])}. A weak label does not "
                 f"say which {clip_seconds:g} s of a recording hold the sound. Give times, or raise "
                 f"clip_seconds to {table['duration'][is_long].max():g}."

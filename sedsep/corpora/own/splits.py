@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from sedsep.corpora.findings import Findings, listed
+from sedsep.corpora.validation_report import ValidationReport
+from sedsep.errors import listed
 from sedsep.splits.constraints import open_splits, settle
 from sedsep.splits.dealing import SHARES, deal_unsettled
 from sedsep.splits.record import SplitHistory, SplitRecord
@@ -20,7 +21,7 @@ HAS_STEMS = "\0stems"
 class Splitter:
     seed: int
     history: SplitHistory
-    findings: Findings
+    report: ValidationReport
     grouping: str | None = None
     """What a group is called, such as "site", if it is more than one recording."""
     has_gaps: bool = False
@@ -34,7 +35,7 @@ class Splitter:
         The recordings with the best labels are dealt first, and then the mixtures of stems. Other
         audio is trained on, unless its group is held out.
         """
-        windows = settle(windows, self.history, self.findings.warnings.append)
+        windows = settle(windows, self.history, self.report.warnings.append)
         is_strong, is_weak = windows["kind"] == "strong", windows["kind"] == "weak"
         has_times = len(events) > 0 and (is_strong.sum() >= len(SHARES) or not is_weak.any())
         is_scored, labels = (is_strong, events) if has_times else (is_weak, tags)
@@ -53,7 +54,7 @@ class Splitter:
         is_beside = windows["group"].isin(windows["group"][is_held_out]) & (windows["given"] == "")
         is_idle = windows["used"] & ~is_in_set & (is_held_out | is_beside)
         if is_idle.any():
-            self.findings.warnings.append(
+            self.report.warnings.append(
                 "Not trained on, since they or their group are held out: "
                 f"{listed(windows['recording'][is_idle])}."
             )
@@ -100,12 +101,12 @@ class Splitter:
 
     def _explain_too_few_groups(self, count: int, needed: int, windows: int) -> None:
         if self.grouping:
-            self.findings.fatal.append(
+            self.report.fatal.append(
                 f"A split by {self.grouping} needs {needed} {self.grouping}s with labels or stems, "
                 f"and there are {count}. Add more, or split by recording."
             )
         elif windows > count:
-            self.findings.warnings.append(
+            self.report.warnings.append(
                 f"There are too few recordings to hold any out, so each is cut into {STRETCHES} "
                 "stretches of time, which are split instead. Expect lower scores on new recordings."
             )
@@ -115,7 +116,7 @@ class Splitter:
             " Recordings keep the split that they have had: add new ones, or set another `seed` in "
             "conf/recipe.yaml to split all of them anew."
         )
-        self.findings.warnings.append(
+        self.report.warnings.append(
             "There is no test set, so nothing is scored. That takes events with times in three "
             "recordings, or in a long one." + (remedy if self.history.earlier else "")
         )

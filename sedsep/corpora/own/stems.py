@@ -9,7 +9,7 @@ import pandas as pd
 from sedsep.audio.files import find_audio
 from sedsep.corpora.clips import Stem, separation_set
 from sedsep.corpora.datadir import SetInfo
-from sedsep.corpora.findings import Findings
+from sedsep.corpora.validation_report import ValidationReport
 from sedsep.errors import UserError
 
 MIXTURE_NAMES = {"mix", "mixture"}
@@ -24,13 +24,13 @@ class Mixtures(NamedTuple):
     """Each mixture's name with each file in its folder, a ready-made `mixture.wav` included."""
 
 
-def read_stems(folder: Path, findings: Findings) -> Mixtures:
+def read_stems(folder: Path, report: ValidationReport) -> Mixtures:
     if not folder.is_dir():
         raise UserError(f"{folder}: no such folder. It should hold a folder for each mixture.")
     mixtures, files = defaultdict(list), []
     for path in find_audio(folder):
         if path.parent == folder:
-            findings.warnings.append(f"{path}: is not in a mixture's subfolder. Left out.")
+            report.warnings.append(f"{path}: is not in a mixture's subfolder. Left out.")
             continue
         name = path.parent.relative_to(folder).as_posix()
         files.append((name, str(path)))
@@ -40,7 +40,7 @@ def read_stems(folder: Path, findings: Findings) -> Mixtures:
         raise UserError(f"{folder}: no subfolder holds two stems. Expected <mixture>/<stem>.wav.")
     whole = separation_set("stems", SetInfo(kind="separation", uses=()), mixtures)
     assert whole.stems is not None and whole.left_out is not None
-    findings.repaired += [f"{each} Its mixture is left out." for each in whole.left_out["detail"]]
+    report.repaired += [f"{each} Its mixture is left out." for each in whole.left_out["detail"]]
     table = whole.clips.rename(columns={"filename": "recording"})
     sites = [name.partition("/")[0] for name in table["recording"]]
     stems = whole.stems.rename(columns={"filename": "recording"})

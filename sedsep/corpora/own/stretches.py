@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from sedsep.corpora.check import SLACK
-from sedsep.corpora.findings import Findings, listed
-from sedsep.errors import UserError
+from sedsep.corpora.validation_report import ValidationReport
+from sedsep.errors import UserError, listed
 from sedsep.labels.files import read_table
 from sedsep.labels.matching import match_names
 
@@ -53,7 +53,7 @@ def cut_at_stretches(
     events: pd.DataFrame,
     stretches: Stretches,
     shortest_gap: float,
-    findings: Findings,
+    report: ValidationReport,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Makes each stretch a strongly labelled recording, and each gap an unlabelled one."""
     is_cut = recordings["recording"].isin(stretches) & ~recordings["is_mixture"]
@@ -74,7 +74,7 @@ def cut_at_stretches(
         moved[edge] = (moved[edge] - moved["delay"]).clip(0, moved["duration"]).round(9)
     moved = moved[moved["onset"] < moved["offset"]]
     if len(outside := events["filename"][is_of_cut & ~events.index.isin(moved["index"])]):
-        findings.warnings.append(
+        report.warnings.append(
             f"Left out {len(outside)} events that lie outside the labelled stretches of "
             f"{listed(outside)}."
         )

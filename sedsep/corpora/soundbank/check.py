@@ -3,16 +3,16 @@
 import pandas as pd
 
 from sedsep.corpora.check import check_spelling
-from sedsep.corpora.findings import Findings
+from sedsep.corpora.validation_report import ValidationReport
 from sedsep.soundscapes.soundbank import SPLITS
 
 
-def check_soundbank(sounds: pd.DataFrame, findings: Findings) -> str:
+def check_soundbank(sounds: pd.DataFrame, report: ValidationReport) -> str:
     """Returns a table of each class's sounds in each split, and its hours."""
     targets = sounds[sounds["role"] == "foreground"]
-    check_spelling(targets["label"], findings)
+    check_spelling(targets["label"], report)
     if absent := [split for split in SPLITS if split not in set(targets["split"])]:
-        findings.fatal.append(
+        report.fatal.append(
             f"The soundbank has no sound for {' or '.join(absent)}. A class needs three different "
             "files to be in train, validation and eval."
         )

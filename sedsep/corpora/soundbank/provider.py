@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from sedsep.corpora.findings import Findings
 from sedsep.corpora.provider import Contents, CorpusProvider
+from sedsep.corpora.validation_report import ValidationReport
 from sedsep.errors import UserError
 from sedsep.soundscapes.soundbank import scan_soundbank
 
@@ -15,7 +15,7 @@ class Provider(CorpusProvider):
                 f"{self.folder}: no such folder. A soundbank is a folder of sounds by class."
             )
 
-    def prepare(self, frame_seconds: float, findings: Findings) -> Contents:
+    def prepare(self, frame_seconds: float, report: ValidationReport) -> Contents:
         assert self.folder is not None
         splits = self.config.soundbank_splits
         splits = splits and self.recipe_dir / splits.expanduser()

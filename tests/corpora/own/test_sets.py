@@ -3,9 +3,9 @@ import shutil
 import pytest
 import soundfile
 
-from sedsep.corpora.findings import Findings
 from sedsep.corpora.own.config import RecordingsConfig
 from sedsep.corpora.own.sets import OwnCorpus
+from sedsep.corpora.validation_report import ValidationReport
 from sedsep.errors import UserError
 
 from ...own_data import HEADER, record, write_events
@@ -14,10 +14,10 @@ from ...own_data import HEADER, record, write_events
 @pytest.fixture
 def read(tmp_path):
     def read(**keys):
-        findings = Findings()
+        report = ValidationReport()
         config = RecordingsConfig(**({"audio": "audio", "labels": "labels"} | keys))
-        sets = OwnCorpus(config.below(tmp_path), findings).sets(1.0, 0.064, 0)
-        return {each.name: each for each in sets}, findings
+        sets = OwnCorpus(config.below(tmp_path), report).sets(1.0, 0.064, 0)
+        return {each.name: each for each in sets}, report
 
     return read
 
@@ -44,13 +44,13 @@ def test_each_kind_of_label_goes_to_its_set(tmp_path, read):
     (tmp_path / "labels" / "c.txt").write_text("")
     (tmp_path / "labels" / "d.tsv").write_text(HEADER)
     (tmp_path / "weak.csv").write_text("filename,event_labels\nf.wav,cat\ng.wav,cat\na.wav,cat\n")
-    sets, findings = read(labels=["labels", "weak.csv"])
+    sets, report = read(labels=["labels", "weak.csv"])
     found = sides(sets, file_name)
     assert all(len(names) == 1 for names in found.values())
     assert set().union(*(found[f"{n}.wav"] for n in "abcd")) == {"train", "validation", "test"}
     assert found["e.wav"] == found["g.wav"] == {"unlabelled_train"}
     assert sets["weak_train"].tags.to_numpy().tolist() == [["f.wav", "cat"]]
-    assert not findings.fatal and "raise clip_seconds to 3" in findings.repaired[0]
+    assert not report.fatal and "raise clip_seconds to 3" in report.repaired[0]
 
 
 def test_a_site_stays_on_one_side_with_its_unlabelled_audio(tmp_path, read):
@@ -58,24 +58,24 @@ def test_a_site_stays_on_one_side_with_its_unlabelled_audio(tmp_path, read):
     for name in names:
         record(tmp_path / "audio" / name, 2)
     write_events(tmp_path / "labels", [(n, 0, 1, "dog") for n in names if "2.wav" not in n])
-    sets, findings = read(split_by="site")
+    sets, report = read(split_by="site")
     assert sorted(map(sorted, sides(sets, lambda path: path.split("/")[-2]).values())) == [
         ["test"],
         ["train", "unlabelled_train"],
         ["train", "unlabelled_train"],
         ["validation"],
     ]
-    assert not findings.errors
+    assert not report.errors
 
 
 def test_one_recording_is_split_in_time_and_cannot_be_by_site(tmp_path, read):
     record(tmp_path / "audio" / "a.wav", 14)
     write_events(tmp_path / "labels", [("a.wav", t, t + 0.5, "dog") for t in range(14)])
-    sets, findings = read()
+    sets, report = read()
     starts = {name: list(each.clips["start"]) for name, each in sets.items()}
     assert sorted(start for each in starts.values() for start in each) == list(range(14))
     assert [len(each) for each in starts.values()] == [10, 2, 2]
-    assert not findings.errors
+    assert not report.errors
     assert "needs 3 sites" in read(split_by="site")[1].fatal[0]
 
 
@@ -86,9 +86,9 @@ def test_copies_stay_together_in_any_container(tmp_path, read):
         soundfile.write(tmp_path / "audio" / f"copy{name[0]}.flac", samples, rate)
     names += [f"copy{index}.flac" for index in range(4)]
     write_events(tmp_path / "labels", [(name, 0, 1, "dog") for name in names])
-    sets, findings = read()
+    sets, report = read()
     assert all(len(each) == 1 for each in sides(sets, lambda p: p.split(".")[-2][-1]).values())
-    assert not findings.errors and len(findings.warnings) == 4
+    assert not report.errors and len(report.warnings) == 4
 
 
 def test_moving_the_audio_leaves_the_splits_alone(tmp_path, read):
@@ -112,12 +112,12 @@ def test_kaldi_segments_are_read_from_their_start(tmp_path, read):
     (folder / "wav.scp").write_text("\ufeffrec  wav/long one.wav\r\n\r\n")
     (folder / "segments").write_text("u1 rec 0.5 1.5\nu2\trec 4 5\nu3 rec 8 -1\n")
     write_events(tmp_path / "labels", [(f"u{i}", 0.25, 0.5, "dog") for i in (1, 2, 3)])
-    sets, findings = read()
+    sets, report = read()
     rows = [each.clips.merge(each.events).iloc[0] for each in sets.values()]
     assert sorted((r.start, r.duration, r.onset) for r in rows) == [
         (start, 1, 0.25) for start in (0.5, 4, 8)
     ]
-    assert not findings.errors
+    assert not report.errors
 
 
 def test_labels_may_name_the_files_of_a_wav_scp(tmp_path, read):
@@ -140,12 +140,12 @@ def test_stems_are_cut_together_and_without_their_mixture(tmp_path, read):
         for name in ("voice", "drums", "mixture"):
             record(tmp_path / "stems" / f"take{take}" / f"{name}.wav", 2)
     (tmp_path / "stems" / "take3" / "drums.wav").write_bytes(b"")
-    sets, findings = read(audio=None, labels=[], stems="stems")
+    sets, report = read(audio=None, labels=[], stems="stems")
     assert list(sets) == ["dry_train", "dry_validation", "dry_test"]
     for each in sets.values():
         assert list(each.clips["start"]) == [0, 1]
         assert list(each.stems["label"]) == ["drums", "voice"] * 2
-    assert not findings.fatal and "take3" in findings.repaired[0]
+    assert not report.fatal and "take3" in report.repaired[0]
 
 
 def test_detections_beside_the_labels_are_not_taken_for_more_labels(tmp_path, read):

@@ -5,11 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from sedsep.errors import listed as listed
-
 
 @dataclass
-class Findings:
+class ValidationReport:
     fatal: list[str] = field(default_factory=list)
     """Errors that would make results wrong."""
     repaired: list[str] = field(default_factory=list)
