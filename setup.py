@@ -23,6 +23,7 @@ setup(
         "av>=19.2",
         "filelock>=3.25",
         "ftfy>=6.2",
+        "guano>=1.0.16",
         "h5py>=3.10",
         "jinja2>=3.1",
         "librosa>=0.11",

@@ -4,6 +4,7 @@ import os
 import re
 import struct
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from sedsep.audio.repair import CutShort, Repair
@@ -86,6 +87,16 @@ class _Chunks:
         candidates = re.finditer(rb"(?s)(?=[A-Za-z_][\w ]{3}%b|TAG)" % size, tail)
         places = (first + match.start() for match in candidates)
         return next(filter(self.only_metadata_from, places), self.file_size)
+
+
+def read_chunk(path: Path, name: bytes) -> bytes:
+    """The contents of a WAV file's chunk of metadata. Empty if the file has none of that name."""
+    with path.open("rb") as file:
+        chunks = _Chunks(file.fileno(), path.stat().st_size, "little")
+        start = chunks.find(name) if chunks.read(0, 4) == b"RIFF" else None
+        if start is None:
+            return b""
+        return chunks.read(start, min(chunks.number(start - 4), MAX_METADATA_BYTES))
 
 
 def repair_wav(descriptor: int, file_size: int, magic: bytes) -> Repair | None:

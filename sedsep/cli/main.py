@@ -14,6 +14,7 @@ from sedsep.errors import UserError
 COMMANDS = {
     "detect": "find sound events in recordings",
     "search": "rank the sounds in recordings by their likeness to an example",
+    "count": "count detections by recording, folder, hour or day",
     "separate": "split recordings into sources",
     "score": "score any system's detections",
     "score-separation": "score any system's separated sources",

@@ -107,4 +107,5 @@ def save_figure(figure: Figure, path: Path) -> None:
     with atomic(path) as partial, warnings.catch_warnings():
         # A letter that the font lacks is drawn as a box, which says as much.
         warnings.filterwarnings("ignore", "Glyph")
-        figure.savefig(partial, pil_kwargs={"compress_level": 1})
+        is_png = path.suffix.lower() == ".png"
+        figure.savefig(partial, **({"pil_kwargs": {"compress_level": 1}} if is_png else {}))

@@ -1,0 +1,1 @@
+"""Counting detections by recording, folder or clock time."""
