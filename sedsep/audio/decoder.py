@@ -14,7 +14,7 @@ import soundfile
 from sedsep.audio.flac_header import repair_flac
 from sedsep.audio.mp3_header import length_is_a_guess
 from sedsep.audio.repair import CutShort, Repair, RepairedFile
-from sedsep.audio.wav_header import BYTE_ORDERS, repair_wav
+from sedsep.audio.wav_header import AU_BYTE_ORDERS, BYTE_ORDERS, repair_au, repair_wav
 from sedsep.errors import UserError
 from sedsep.limits import check_recording
 
@@ -110,6 +110,8 @@ def _open_decoder(path: Path | str, descriptor: int, stack: ExitStack) -> Decode
 def _find_repair(descriptor: int, file_size: int) -> Repair | None:
     if (magic := os.pread(descriptor, 4, 0)) in BYTE_ORDERS:
         return repair_wav(descriptor, file_size, magic)
+    if magic in AU_BYTE_ORDERS:
+        return repair_au(descriptor, file_size, magic)
     start = _id3_size(descriptor)
     is_flac = os.pread(descriptor, 4, start) == b"fLaC"
     return repair_flac(descriptor, file_size, start) if is_flac else None

@@ -1,4 +1,4 @@
-"""Where the samples of a WAV, RF64 or AIFF file really end."""
+"""Where the samples of a WAV, RF64, AIFF, CAF or AU file really end."""
 
 import os
 import re
@@ -14,7 +14,9 @@ BYTE_ORDERS: dict[bytes, Literal["little", "big"]] = {
     b"RF64": "little",
     b"RIFX": "big",
     b"FORM": "big",
+    b"caff": "big",
 }
+AU_BYTE_ORDERS: dict[bytes, Literal["little", "big"]] = {b".snd": "big", b"dns.": "little"}
 MAX_SIZE = 0xFFFF_FFFF
 # A program that writes to a pipe cannot know the size, and gives about 2 or 4 GiB.
 UNKNOWN_SIZES = (range(0x7EFF_0000, 0x7F01_0000), range(0x7FFF_0000, 0x8001_0000))
@@ -31,11 +33,17 @@ ID3V1_BYTES = 128
 
 @dataclass(frozen=True)
 class _Chunks:
-    """A file of chunks: each is a name of four letters, a size of four bytes, and its contents."""
+    """A file of chunks: each is a name of four letters, a size, and its contents."""
 
     descriptor: int
     file_size: int
     byte_order: Literal["little", "big"]
+    is_caf: bool
+
+    @property
+    def head_bytes(self) -> int:
+        """A chunk's name and size. CAF gives sizes in eight bytes, and the others in four."""
+        return 12 if self.is_caf else 8
 
     def read(self, position: int, count: int) -> bytes:
         return os.pread(self.descriptor, count, position)
@@ -45,26 +53,26 @@ class _Chunks:
 
     def find(self, name: bytes) -> int | None:
         """Where the contents of the first chunk of this name start."""
-        position = 12
+        position = 8 if self.is_caf else 12
         for _ in range(MAX_CHUNKS):
-            if len(head := self.read(position, 8)) < 8:
+            if position + self.head_bytes > self.file_size:
                 break
-            if head[:4] == name:
-                return position + 8
+            if (head := self.read(position, self.head_bytes))[:4] == name:
+                return position + self.head_bytes
             size = int.from_bytes(head[4:], self.byte_order)
-            position += 8 + size + size % 2
+            position += self.head_bytes + size + (0 if self.is_caf else size % 2)
         return None
 
     def only_metadata_from(self, position: int) -> bool:
         """Whether whole chunks lead from `position` to the end of the file, or to an ID3v1 tag."""
         for _ in range(MAX_CHUNKS):
-            head, left = self.read(position, 8), self.file_size - position
+            head, left = self.read(position, self.head_bytes), self.file_size - position
             if left == 0 or (left == ID3V1_BYTES and head.startswith(b"TAG")):
                 return True
             size = int.from_bytes(head[4:], self.byte_order)
-            if not CHUNK_NAME.match(head) or 8 + size > left:
+            if not CHUNK_NAME.match(head) or self.head_bytes + size > left:
                 break
-            position += 8 + size
+            position += self.head_bytes + size
             # Not every writer pads a chunk to an even size.
             position += size % 2 and self.read(position, 1) == b"\0"
         return False
@@ -101,13 +109,17 @@ def read_chunk(path: Path, name: bytes) -> bytes:
 
 def repair_wav(descriptor: int, file_size: int, magic: bytes) -> Repair | None:
     """None if the header is right. `magic` is the file's first four bytes."""
-    chunks = _Chunks(descriptor, file_size, BYTE_ORDERS[magic])
+    chunks = _Chunks(descriptor, file_size, BYTE_ORDERS[magic], is_caf=magic == b"caff")
     start = chunks.find(b"SSND" if magic == b"FORM" else b"data")
     if start is None or start > 16 * MAX_METADATA_BYTES:
         return None
-    # RF64 keeps its sizes in a chunk of their own, in eight bytes each.
-    ds64 = chunks.find(b"ds64") if magic == b"RF64" else None
-    whole_field, data_field, width = (ds64, ds64 + 8, 8) if ds64 else (4, start - 4, 4)
+    # Where the header gives the size of the whole file and of its samples, and in how many bytes.
+    if chunks.is_caf:
+        whole_field, data_field, width = None, start - 8, 8
+    elif magic == b"RF64" and (ds64 := chunks.find(b"ds64")):
+        whole_field, data_field, width = ds64, ds64 + 8, 8
+    else:
+        whole_field, data_field, width = 4, start - 4, 4
     stated = chunks.number(data_field, width)
     if chunks.samples_end_at(start + stated):
         return None
@@ -117,16 +129,29 @@ def repair_wav(descriptor: int, file_size: int, magic: bytes) -> Repair | None:
         or stated >= 2 ** (8 * width) - 2**16
         or any(stated in sizes for sizes in UNKNOWN_SIZES)
         or stop < file_size
-        or chunks.number(whole_field, width) == file_size - 8
+        or (whole_field and chunks.number(whole_field, width) == file_size - 8)
     )
     if not is_whole:
         raise CutShort(f"it holds {stop - start} of the {stated} bytes in its header")
     header = bytearray(chunks.read(0, start))
-    if stop > MAX_SIZE and not ds64:
+    if stop > MAX_SIZE and width == 4:
         return Repair(_as_rf64(header, stop - start), start, stop) if magic == b"RIFF" else None
     for field, size in (whole_field, stop - 8), (data_field, stop - start):
-        header[field : field + width] = size.to_bytes(width, chunks.byte_order)
+        if field:
+            header[field : field + width] = size.to_bytes(width, chunks.byte_order)
     return Repair(bytes(header), start, stop)
+
+
+def repair_au(descriptor: int, file_size: int, magic: bytes) -> Repair | None:
+    """None if the header is right. Nothing follows the samples of an AU file."""
+    head = os.pread(descriptor, 12, 0)
+    start, stated = (int.from_bytes(head[at : at + 4], AU_BYTE_ORDERS[magic]) for at in (4, 8))
+    # The format's own mark of an unknown size, with which libsndfile reads to the end.
+    if stated == MAX_SIZE or start + stated == file_size or start > file_size:
+        return None
+    if stated > file_size and not any(stated in sizes for sizes in UNKNOWN_SIZES):
+        raise CutShort(f"it holds {file_size - start} of the {stated} bytes in its header")
+    return Repair(head[:8] + MAX_SIZE.to_bytes(4), 12, file_size)
 
 
 def _as_rf64(header: bytearray, data_size: int) -> bytes:

@@ -53,13 +53,35 @@ def test_padding_and_tags_after_a_wav_are_not_sound(tmp_path, trailer):
 
 
 @pytest.mark.parametrize("written", [0, RATE])
-@pytest.mark.parametrize("format", ["RF64", "AIFF", "W64", "WAVEX", "RIFX"])
+@pytest.mark.parametrize("format", ["RF64", "AIFF", "W64", "WAVEX", "RIFX", "CAF", "AU"])
 def test_other_containers_with_a_stale_header(tmp_path, format, written):
     options = {"format": "WAV", "endian": "BIG"} if format == "RIFX" else {"format": format}
     data, early = encoded(**options), encoded(SAMPLES[:written], **options)
     header = len(data) - SAMPLES.nbytes
     (path := tmp_path / "a.audio").write_bytes(early[:header] + data[header:])
     assert_reads_as(path, SAMPLES / 2**15)
+
+
+@pytest.mark.parametrize("trailer", [b"", b"info" + (5).to_bytes(8) + b"hello"])
+@pytest.mark.parametrize("size", [SAMPLES.nbytes + 4, 32004, -1])
+def test_a_caf_is_read_up_to_the_chunks_after_its_samples(tmp_path, size, trailer):
+    data = encoded(format="CAF")
+    struct.pack_into(">q", data, data.index(b"data") + 4, size)
+    (path := tmp_path / "a.caf").write_bytes(data + trailer)
+    assert_reads_as(path, SAMPLES / 2**15)
+
+
+@pytest.mark.parametrize(
+    "format, subtype", [("CAF", "PCM_S8"), ("CAF", "ALAC_16"), ("CAF", "PCM_24"), ("AU", "ULAW")]
+)
+def test_caf_and_au_are_read_as_they_are_unless_cut_short(tmp_path, caplog, format, subtype):
+    data = encoded(subtype=subtype, format=format)
+    (path := tmp_path / "a.audio").write_bytes(data)
+    assert_reads_as(path, soundfile.read(path, dtype="float32")[0])
+    assert not caplog.text
+    path.write_bytes(data[: len(data) // 2])
+    with pytest.raises(UserError, match="cut short"):
+        audio_info(path)
 
 
 def test_a_wav_that_outgrew_its_sizes(tmp_path):
