@@ -73,14 +73,19 @@ class Run:
 
     @property
     def preparing_digest(self) -> str:
-        later = {"mixed_sets", "fuss_remixes", "start_from"}
+        later = {"mixed_sets", "fuss_remixes", "start_from", "scoring"}
         return digest(self.recipe.model_dump(mode="json", exclude=later, exclude_defaults=True))
 
     @property
     def mixing_digest(self) -> str:
         """Of all that stage 2 reads."""
         records = self.corpus, self.recipe
-        return digest([each.model_dump(mode="json", exclude_defaults=True) for each in records])
+        return digest(
+            [
+                each.model_dump(mode="json", exclude={"scoring"}, exclude_defaults=True)
+                for each in records
+            ]
+        )
 
     @cached_property
     def table(self) -> Table | None:
