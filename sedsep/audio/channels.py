@@ -25,6 +25,11 @@ STRIDE = 13
 _known_signs: dict[tuple[str, int, int], np.ndarray] = {}
 
 
+def kept_channel(decoder: Decoder, channel: int | None) -> int | None:
+    """The channel that a recipe or its model keeps. It says nothing about a mono recording."""
+    return channel if decoder.channels > 1 else None
+
+
 class MonoReader:
     """The mix of a decoder's channels, or its one `channel`, which counts from 1."""
 

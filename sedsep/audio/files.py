@@ -12,7 +12,7 @@ import numpy as np
 import soundfile
 import soxr
 
-from sedsep.audio.channels import MonoReader
+from sedsep.audio.channels import MonoReader, kept_channel
 from sedsep.audio.decoder import open_audio
 from sedsep.errors import listed
 from sedsep.files import atomic
@@ -84,14 +84,18 @@ def audio_info(path: Path | str) -> AudioInfo:
 
 
 def read_audio(
-    path: Path | str, sample_rate: int, start: float = 0.0, duration: float | None = None
+    path: Path | str,
+    sample_rate: int,
+    start: float = 0.0,
+    duration: float | None = None,
+    channel: int | None = None,
 ) -> np.ndarray:
-    """Read `duration` seconds from `start`, mixed down to mono, at `sample_rate`."""
+    """Read `duration` seconds from `start`, at `sample_rate`: the mix, or the kept `channel`."""
     with open_audio(path) as decoder:
         rate = decoder.sample_rate
         count = decoder.samples if duration is None else round(duration * rate)
-        mono = MonoReader(decoder, path).read(round(start * rate), count)
-        return resample(mono, rate, sample_rate)
+        mono = MonoReader(decoder, path, kept_channel(decoder, channel))
+        return resample(mono.read(round(start * rate), count), rate, sample_rate)
 
 
 def resample(waveform: np.ndarray, rate: float, new_rate: float) -> np.ndarray:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sedsep.audio.channels import MonoReader
+from sedsep.audio.channels import MonoReader, kept_channel
 from sedsep.audio.decoder import open_audio
 from sedsep.errors import UserError, listed
 from sedsep.limits import check_recording
@@ -27,9 +27,13 @@ class AudioFile:
     channel: int | None
 
     @classmethod
-    def open(cls, path: Path, channel: int | None = None) -> "AudioFile":
-        """Read and check the header. `channel` counts from 1; by default all are mixed down."""
+    def open(cls, path: Path, channel: int | None = None, kept: int | None = None) -> "AudioFile":
+        """Read and check the header. `channel` counts from 1.
+
+        By default it is the one that a model has `kept`, or else all are mixed down.
+        """
         with open_audio(path) as decoder:
+            channel = kept_channel(decoder, kept) if channel is None else channel
             if not decoder.samples:
                 raise UserError(f"{path}: is empty: it holds no samples.")
             MonoReader(decoder, path, channel)  # It refuses a channel that the file lacks.
@@ -49,7 +53,13 @@ class AudioFile:
 class Waveform:
     """`[sample]`, `[sample, channel]` or `[channel, sample]`: the longer axis is time."""
 
-    def __init__(self, values: np.ndarray, sample_rate: int, channel: int | None = None) -> None:
+    def __init__(
+        self,
+        values: np.ndarray,
+        sample_rate: int,
+        channel: int | None = None,
+        kept: int | None = None,
+    ) -> None:
         if values.ndim not in (1, 2) or not values.size:
             raise UserError(
                 f"waveform: has the shape {values.shape}. "
@@ -61,8 +71,9 @@ class Waveform:
             raise UserError(f"sample_rate: {sample_rate} is not a whole number of hertz.")
         values = values.reshape(len(values), -1)
         self.values = values if len(values) >= values.shape[1] else values.T
-        self.sample_rate, self.channel = int(sample_rate), channel
+        self.sample_rate = int(sample_rate)
         self.samples, self.channels = self.values.shape
+        self.channel = kept_channel(self, kept) if channel is None else channel
         self.warnings: list[str] = []
         check_recording("waveform", self.sample_rate, self.samples, self.channels)
 

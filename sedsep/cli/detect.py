@@ -43,7 +43,7 @@ def run(options: argparse.Namespace) -> int:
     model.require("detector")
     from sedsep.inference.resuming import Journal
 
-    inputs = Inputs(paths, options.channel)
+    inputs = Inputs(paths, options.channel, model.channel)
     journal = Journal(model, inputs, _journal_folder(options) if len(paths) > 1 else None)
     events = _detect(options, model.pipeline, journal)
     if not inputs.files:

@@ -44,6 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="TABLE",
         help="your own split: a table with the columns filename, and split or group",
     )
+    add("--channel", type=int, metavar="N", help="keep this one, counted from 1, not their mean")
     add("--sample-rate", type=int, metavar="HZ", help="default: that of the audio")
     add("--clip-seconds", type=float, metavar="SECONDS", help="default: to suit the audio")
     add("--start-from", type=Path, metavar="MODEL", help="fine-tune this model file")
@@ -61,6 +62,8 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _data(options: argparse.Namespace) -> RecordingsConfig | Path:
+    if options.channel is not None and options.channel < 1:
+        raise UserError("--channel counts from 1.")
     given = {
         key: value for key in RecordingsConfig.model_fields if (value := getattr(options, key))
     }

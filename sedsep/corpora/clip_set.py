@@ -70,7 +70,7 @@ class ClipSet:
 
         def read(row: int) -> np.ndarray:
             path, start, duration = spans[row]
-            audio = read_audio(path, self.corpus.sample_rate, start, duration)
+            audio = read_audio(path, self.corpus.sample_rate, start, duration, self.corpus.channel)
             return fit_length(audio, self.samples)
 
         return lambda rows: np.stack([read(row) for row in rows])

@@ -41,6 +41,8 @@ class Corpus(_Record):
     classes: tuple[str, ...]
     sample_rate: int
     clip_seconds: float
+    channel: int | None = None
+    """The channel that is kept of recordings that have several. By default they are mixed."""
     soundbank: Path | None = None
     settings: str = ""
     """A digest of the recipe's keys that stages 0 and 1 read."""

@@ -82,7 +82,7 @@ def design_for_recordings(
         durations += list(mixtures["duration"])
     corpus.check_tables()
     design.recipe.add("tasks", tasks, TASKS)
-    rate = _choose_rate(design, options, paths, sounds)
+    rate = _choose_rate(design, options, paths, sounds, config.channel)
     _choose_clip(design, options, rate, lengths, max(durations), weak)
     given = config.model_dump(mode="json", exclude_defaults=True) | {"split_by": config.split_by}
     reason = "split_by: recording or site, a site being a folder directly below the audio."
@@ -105,7 +105,11 @@ def _labelled_sounds(recordings: Recordings) -> pd.DataFrame:
 
 
 def _choose_rate(
-    design: Design, options: RecipeOptions, paths: list[str], sounds: pd.DataFrame
+    design: Design,
+    options: RecipeOptions,
+    paths: list[str],
+    sounds: pd.DataFrame,
+    channel: int | None = None,
 ) -> int:
     rate = options.sample_rate
     if options.start_from:
@@ -119,7 +123,7 @@ def _choose_rate(
         rate = model_rate
         reason = "The model to fine-tune, which decides the sample rate and the networks."
         design.recipe.add("start_from", str(options.start_from.resolve()), reason)
-    rate = choose_rate(paths, sounds, rate)
+    rate = choose_rate(paths, sounds, rate, channel)
     reason = "The model hears up to half of this. Audio at other rates is resampled."
     design.recipe.add("sample_rate", rate, reason)
     return rate

@@ -24,7 +24,9 @@ STANDS_OUT = 3
 """A frequency belongs to a sound if it has this many times the background's power."""
 
 
-def choose_rate(paths: list[str], sounds: pd.DataFrame, given: int | None) -> int:
+def choose_rate(
+    paths: list[str], sounds: pd.DataFrame, given: int | None, channel: int | None
+) -> int:
     """The `given` rate, or else the files' usual one, raised if a class lies above its band.
 
     `sounds` has a row for each labelled sound: its `path`, `start`, `duration` and `label`.
@@ -32,7 +34,7 @@ def choose_rate(paths: list[str], sounds: pd.DataFrame, given: int | None) -> in
     files = progress(list(dict.fromkeys(paths)), "Reading sample rates")
     rates = {path: audio_info(path).sample_rate for path in files}
     rate, reason = given or _usual_rate(list(rates.values())), "" if given else ", as in the audio"
-    needs = _rates_needed(sounds, rates, rate)
+    needs = _rates_needed(sounds, rates, rate, channel)
     if needs and not given:
         rate, reason = max(needs.values()), f", since {', '.join(needs)} would be lost at {rate} Hz"
     rate = min(max(rate, MIN_RECIPE_RATE), MAX_RECIPE_RATE)
@@ -53,14 +55,17 @@ def _usual_rate(rates: list[int]) -> int:
     return max(audible) if audible and median > HIGHEST_AUDIBLE_RATE else median
 
 
-def _rates_needed(sounds: pd.DataFrame, rates: dict[str, int], rate: int) -> dict[str, int]:
+def _rates_needed(
+    sounds: pd.DataFrame, rates: dict[str, int], rate: int, channel: int | None
+) -> dict[str, int]:
     """For each class that would be lost at `rate`, the lowest of the files' rates that keeps it."""
     sounds = sounds.assign(rate=sounds["path"].map(rates))
     choices, needs = sorted(set(rates.values())), {}
     for label, rows in sounds[sounds["rate"] > rate].groupby("label"):
         examples = rows.iloc[:: -(-len(rows) // EXAMPLES_PER_CLASS)]
         bands = [
-            _band(row.path, row.rate, row.start, row.duration) for row in examples.itertuples()
+            _band(row.path, row.rate, row.start, row.duration, channel)
+            for row in examples.itertuples()
         ]
         lost = [top for middle, top in bands if middle > rate / 2]
         if len(lost) >= MIN_LOST_SHARE * len(bands):
@@ -68,12 +73,16 @@ def _rates_needed(sounds: pd.DataFrame, rates: dict[str, int], rate: int) -> dic
     return needs
 
 
-def _band(path: str, rate: int, start: float, duration: float) -> tuple[float, float]:
+def _band(
+    path: str, rate: int, start: float, duration: float, channel: int | None
+) -> tuple[float, float]:
     """The frequencies below which half, and nine tenths, of a labelled sound lie."""
     before = min(start, CONTEXT_SECONDS)
     duration = min(duration, MAX_EXAMPLE_SECONDS)
     try:
-        waveform = read_audio(path, int(rate), start - before, before + duration + CONTEXT_SECONDS)
+        waveform = read_audio(
+            path, int(rate), start - before, before + duration + CONTEXT_SECONDS, channel
+        )
     except UserError:
         return 0.0, 0.0  # `sedsep check` reports it.
     frames = waveform[: len(waveform) // FRAME * FRAME].reshape(-1, FRAME)

@@ -63,13 +63,15 @@ def protect(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
 class Inputs:
     """The files that have been readable so far. A bad one is reported, and the rest carry on."""
 
-    def __init__(self, paths: dict[str, Path], channel: int | None) -> None:
+    def __init__(
+        self, paths: dict[str, Path], channel: int | None, kept: int | None = None
+    ) -> None:
         self.files: dict[str, AudioFile] = {}
         self.failures, self._total = 0, len(paths)
         for name, path in paths.items():
             try:
                 check_file_name(path)
-                self.files[name] = AudioFile.open(path, channel)
+                self.files[name] = AudioFile.open(path, channel, kept)
             except (UserError, OSError) as error:
                 self.fail(name, error)
 

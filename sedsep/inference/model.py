@@ -36,7 +36,8 @@ class Model:
     """`audio` is a file, or a waveform with its `sample_rate`, of any length and rate.
 
     A waveform is an array or a tensor: `[sample]`, `[sample, channel]` or `[channel, sample]`.
-    Channels are averaged, unless `channel`, which counts from 1, chooses one.
+    Channels are averaged, unless `channel`, which counts from 1, chooses one, or the model was
+    trained on one.
     """
 
     def __init__(
@@ -58,6 +59,7 @@ class Model:
             self.pipeline.keep_classes(names)
         self.classes = self.pipeline.classes
         self.sample_rate = self.pipeline.description.sample_rate
+        self.channel = self.pipeline.description.channel
 
     def __repr__(self) -> str:
         is_yamnet = isinstance(self.pipeline, AudioSetPipeline)
@@ -73,7 +75,8 @@ class Model:
         ['onset', 'offset', 'event_label', 'confidence']
         """
         self.require("detector")
-        return self._detect({"": _recording(audio, sample_rate, channel)}).drop(columns="filename")
+        recording = self._recording(audio, sample_rate, channel)
+        return self._detect({"": recording}).drop(columns="filename")
 
     def detect_files(
         self, paths: File | Iterable[File], channel: int | None = None
@@ -86,7 +89,9 @@ class Model:
         self.require("detector")
         listed = [paths] if isinstance(paths, str | PathLike) else paths
         files = find_inputs([Path(path) for path in listed])
-        return self._detect({name: AudioFile.open(path, channel) for name, path in files.items()})
+        return self._detect(
+            {name: AudioFile.open(path, channel, self.channel) for name, path in files.items()}
+        )
 
     def scores(
         self,
@@ -106,7 +111,7 @@ class Model:
         >>> likely_frogs = scores[scores.frog > 0.9]
         """
         self.require("detector")
-        (scored,) = self._scores([_recording(audio, sample_rate, channel)])
+        (scored,) = self._scores([self._recording(audio, sample_rate, channel)])
         scores = as_frame_scores(self.pipeline, {"": scored})
         return (scores if raw else self.pipeline.postprocessing.smooth(scores)).score_table(0)
 
@@ -121,7 +126,7 @@ class Model:
         >>> whole_recording = embeddings.mean(axis=0)
         """
         self.require("detector")
-        return embed_recording(self.pipeline, _recording(audio, sample_rate, channel))
+        return embed_recording(self.pipeline, self._recording(audio, sample_rate, channel))
 
     def separate(
         self, audio: Audio, sample_rate: int | None = None, channel: int | None = None
@@ -131,7 +136,7 @@ class Model:
         >>> model.separate(np.zeros(44100), sample_rate=44100).shape
         (4, 44100)
         """
-        return self._separate(_recording(audio, sample_rate, channel), with_events=False)[0]
+        return self._separate(self._recording(audio, sample_rate, channel), with_events=False)[0]
 
     def separate_and_detect(
         self, audio: Audio, sample_rate: int | None = None, channel: int | None = None
@@ -142,7 +147,7 @@ class Model:
         >>> frog = sources[events.query("event_label == 'frog'").source.iloc[0] - 1]
         """
         self.require("detector")
-        recording = _recording(audio, sample_rate, channel)
+        recording = self._recording(audio, sample_rate, channel)
         sources, separation = self._separate(recording, with_events=True)
         return sources, separation.events()
 
@@ -169,15 +174,16 @@ class Model:
             sources = np.concatenate(list(separation.blocks()), axis=1)
         return sources, separation
 
-
-def _recording(audio: Audio, sample_rate: int | None, channel: int | None) -> Recording:
-    if isinstance(audio, str | PathLike):
-        file = AudioFile.open(Path(audio), channel)
-        if sample_rate not in (None, file.sample_rate):
-            raise UserError(f"{audio}: is at {file.sample_rate} Hz. Leave `sample_rate` out.")
-        return file
-    if sample_rate is None:
-        raise UserError("waveform: give its `sample_rate`. For several files, use `detect_files`.")
-    if isinstance(audio, torch.Tensor):
-        audio = (audio.float() if audio.is_floating_point() else audio).numpy(force=True)
-    return Waveform(np.asarray(audio), sample_rate, channel)
+    def _recording(self, audio: Audio, sample_rate: int | None, channel: int | None) -> Recording:
+        if isinstance(audio, str | PathLike):
+            file = AudioFile.open(Path(audio), channel, self.channel)
+            if sample_rate not in (None, file.sample_rate):
+                raise UserError(f"{audio}: is at {file.sample_rate} Hz. Leave `sample_rate` out.")
+            return file
+        if sample_rate is None:
+            raise UserError(
+                "waveform: give its `sample_rate`. For several files, use `detect_files`."
+            )
+        if isinstance(audio, torch.Tensor):
+            audio = (audio.float() if audio.is_floating_point() else audio).numpy(force=True)
+        return Waveform(np.asarray(audio), sample_rate, channel, self.channel)

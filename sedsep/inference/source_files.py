@@ -38,7 +38,7 @@ class SourceFolders:
         existing = (path for folder in self._folders.values() for path in _sources_in(folder))
         protect([model.path, *paths.values()], existing)
         output.mkdir(parents=True, exist_ok=True)
-        self.inputs = Inputs(paths, channel)
+        self.inputs = Inputs(paths, channel, model.channel)
         self._fingerprints = Fingerprints(model, self.inputs)
 
     def write(self) -> Iterator[tuple[str, Path, SourceClasses]]:

@@ -164,7 +164,12 @@ class Dump:
 
 
 def _audio_key(clips: ClipSet) -> str:
-    data = key("SetReference", tables=clips.tables_digest, audio=clips.audio_signature)
+    data = key(
+        "SetReference",
+        tables=clips.tables_digest,
+        audio=clips.audio_signature,
+        channel=clips.corpus.channel,
+    )
     return key("Audio", data=data, sample_rate=clips.corpus.sample_rate, samples=clips.samples)
 
 

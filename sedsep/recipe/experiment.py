@@ -59,7 +59,7 @@ class Experiment:
     @cached_property
     def description(self) -> Description:
         corpus = self.train[0].corpus
-        values = corpus.model_dump(include={"classes", "sample_rate", "clip_seconds"})
+        values = corpus.model_dump(include={"classes", "sample_rate", "clip_seconds", "channel"})
         values["corpus"] = corpus.name
         if isinstance(self.config, SeparatorConfig):
             return validate(Description, values | {"separator": self.config}, "configuration")

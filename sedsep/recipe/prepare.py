@@ -85,6 +85,7 @@ def _save(run: Run, contents: Contents, origin: Origin, soundbank: Path | None) 
         classes=tuple(contents.classes),
         sample_rate=sample_rate,
         clip_seconds=seconds,
+        channel=run.recipe.recordings.channel if run.recipe.recordings else None,
         soundbank=soundbank,
         settings=run.preparing_digest,
         contents=contents_digest,

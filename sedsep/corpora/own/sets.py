@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 import pandas as pd
 
+from sedsep.audio.recording import AudioFile
 from sedsep.corpora.check import check_spelling, check_splits, check_times, class_names
 from sedsep.corpora.clips import make_table
 from sedsep.corpora.datadir import COLUMNS, DataSet, SetInfo, Use
@@ -42,7 +44,11 @@ class OwnCorpus:
     def recordings(self) -> Recordings | None:
         audio = self.config.audio
         labels, options = self.config.labels, self.config.label_options
-        return read_recordings(audio, labels, options, self.report) if audio else None
+        recordings = read_recordings(audio, labels, options, self.report) if audio else None
+        if recordings and self.config.channel:
+            for path in recordings.table["path"].unique():
+                AudioFile.open(Path(path), kept=self.config.channel)  # Raises if it has too few.
+        return recordings
 
     @cached_property
     def stems(self) -> Mixtures | None:
