@@ -11,7 +11,7 @@ from torch import Tensor
 from sedsep.detection.detector import Detector
 from sedsep.features.store import Store
 from sedsep.labels.frames import activity, encode
-from sedsep.soundscapes.scene import Scene
+from sedsep.soundscapes.scene import Event
 from sedsep.training.batches import Rows
 
 KINDS = ("strong", "weak", "unlabelled")
@@ -68,14 +68,14 @@ def by_kind(sets: Sequence[FeatureSet], device: torch.device) -> dict[str, Clips
     return {kind: Clips(chosen, device) for kind, chosen in kinds.items() if chosen}
 
 
-def scene_targets(scenes: Sequence[Scene], samples: int, detector: Detector) -> np.ndarray:
-    """`[clip, frame, class]` for scenes of `samples` samples."""
-    events = [(clip, event) for clip, scene in enumerate(scenes) for event in scene.events]
+def event_targets(clips: Sequence[list[Event]], samples: int, detector: Detector) -> np.ndarray:
+    """`[clip, frame, class]` from the events of each clip. Clips have `samples` samples."""
+    events = [(clip, event) for clip, own in enumerate(clips) for event in own]
     return activity(
         [clip for clip, _ in events],
         [detector.classes.index(event.event_label) for _, event in events],
         np.reshape([event[:2] for _, event in events], (-1, 2)),
-        (len(scenes), detector.config.frames(samples), len(detector.classes)),
+        (len(clips), detector.config.frames(samples), len(detector.classes)),
         detector.frame_seconds,
         detector.config.round_offsets_up,
         partial=detector.config.partial_frames,

@@ -22,6 +22,7 @@ from sedsep.network_settings import chosen_from
 from sedsep.scoring.config import ScoringConfig
 from sedsep.soundscapes.config import Switch
 from sedsep.training.dynamic_mixing import DynamicMixingConfig
+from sedsep.training.remixing import RemixConfig
 from sedsep.training.schedule import Fraction, TrainingConfig
 
 Criterion = Literal[
@@ -90,6 +91,8 @@ class DetectorConfig(Config):
     batch: BatchConfig
     fresh: Switch[DynamicMixingConfig] = None
     """Dynamic mixing: new strongly labelled clips for every step, if the corpus is a soundbank."""
+    remix: Switch[RemixConfig] = None
+    """Dynamic mixing from the strongly labelled training clips, where there is no soundbank."""
     weak_weight: NonNegativeFloat = 1.0
     """Weight of the weak loss, relative to the strong loss. With few weak clips, keep it low."""
     augmentation: AugmentationConfig = AugmentationConfig()

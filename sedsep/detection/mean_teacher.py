@@ -1,6 +1,7 @@
 """One step of mean-teacher training: the teacher is a moving average of the student."""
 
 import copy
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -9,7 +10,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from sedsep.detection import augmentation
-from sedsep.detection.clips import FeatureSet, by_kind, scene_targets
+from sedsep.detection.clips import FeatureSet, by_kind, event_targets
 from sedsep.detection.conditions import Conditions
 from sedsep.detection.detector import Detector
 from sedsep.detection.head import Prediction
@@ -18,7 +19,7 @@ from sedsep.errors import UserError
 from sedsep.training import distributed
 from sedsep.training.batches import Sampler
 from sedsep.training.devices import to_device
-from sedsep.training.dynamic_mixing import DynamicMixer
+from sedsep.training.dynamic_mixing import Mixer
 from sedsep.training.schedule import ramp
 from sedsep.training.task import Task
 
@@ -31,7 +32,7 @@ class MeanTeacher(Task):
         validation: Sequence[FeatureSet],
         seed: int,
         device: torch.device,
-        mixer: DynamicMixer | None = None,
+        mixer: Mixer | None = None,
         to_signals: Callable[[Tensor], Tensor] = lambda mixtures: mixtures.unsqueeze(1),
         to_embeddings: Callable[[Tensor], list[Tensor]] = lambda signals: [],
     ) -> None:
@@ -123,14 +124,26 @@ class MeanTeacher(Task):
 
     def _clips(self, kind: str, step: int) -> tuple[Tensor, np.ndarray, list[Tensor]]:
         """Features, targets, and embeddings if there are any."""
+        rows, batches = self.samplers[kind].batch(step), []
         if kind == "strong" and self.mixer:
-            drawn = self.mixer.draw(step, self.samplers[kind].own_size)
-            signals = self.to_signals(self.mixer.mix(drawn))
-            scenes = [soundscape.scene for soundscape in drawn]
-            targets = scene_targets(scenes, self.mixer.samples, self.student)
-            return self.student.front_end(signals), targets, self.to_embeddings(signals)
-        clips, rows = self.clips[kind], self.samplers[kind].batch(step)
-        return clips.features(rows), self.targets[kind][rows], clips.embeddings(rows)
+            mixed = math.ceil(self.mixer.share * len(rows))
+            rows, batches = rows[mixed:], [self._mixed_clips(self.mixer, step, mixed)]
+        if len(rows):
+            clips = self.clips[kind]
+            batches.append((clips.features(rows), self.targets[kind][rows], clips.embeddings(rows)))
+        if len(batches) == 1:
+            return batches[0]
+        features, targets, embeddings = zip(*batches, strict=True)
+        joined = [torch.cat(each) for each in zip(*embeddings, strict=True)]
+        return torch.cat(features), np.concatenate(targets), joined
+
+    def _mixed_clips(
+        self, mixer: Mixer, step: int, clips: int
+    ) -> tuple[Tensor, np.ndarray, list[Tensor]]:
+        drawn = mixer.draw(step, clips)
+        signals = self.to_signals(mixer.mix(drawn))
+        targets = event_targets([each.events for each in drawn], mixer.samples, self.student)
+        return self.student.front_end(signals), targets, self.to_embeddings(signals)
 
 
 def mean_teacher_losses(

@@ -20,7 +20,9 @@ from sedsep.recipe.presets import with_preset
 from sedsep.recipe.training import train_experiment
 from sedsep.recipe.variants import read_network_config
 from sedsep.soundscapes.soundbank import read_soundbank
-from sedsep.training.dynamic_mixing import DynamicMixer
+from sedsep.training.dynamic_mixing import DynamicMixer, Mixer
+from sedsep.training.excerpts import LabelledAudio
+from sedsep.training.remixing import Remixer
 from sedsep.training.schedule import TrainingConfig
 from sedsep.training.transfer import copy_weights
 
@@ -71,20 +73,41 @@ def build_mean_teacher(
     config, pipeline = experiment.config, _build_pipeline(experiment)
     assert isinstance(config, DetectorConfig) and pipeline.detector is not None
     train, valid = ([each.open() for each in sets] for sets in experiment.detector_inputs)
-    mixer, seed = None, experiment.seed
-    if config.fresh and experiment.soundbank:
-        logger.info("Dynamic mixing: strongly labelled clips are mixed anew at every step")
-        shape = experiment.description.sample_rate, experiment.description.clip_seconds
-        sounds = read_soundbank(experiment.soundbank)
-        mixer = DynamicMixer(sounds, config.fresh, *shape, seed, device)
-    elif config.fresh:
-        logger.info("No dynamic mixing (`fresh`), since there is no soundbank to mix from")
+    mixer, seed = _build_mixer(experiment, config, device), experiment.seed
     # The frozen networks stay outside the task, but run on its device.
     pipeline.separator = pipeline.separator and pipeline.separator.to(device)
     pipeline.pretrained = pipeline.pretrained and pipeline.pretrained.to(device)
     frozen = pipeline.signals, pipeline.pretrained_embeddings
     task = MeanTeacher(pipeline.detector, train, valid, seed, device, mixer, *frozen)
     return pipeline, task, config.training
+
+
+def _build_mixer(
+    experiment: Experiment, config: DetectorConfig, device: torch.device
+) -> Mixer | None:
+    """It logs one line, which says where the strongly labelled clips come from."""
+    rate, seconds = experiment.description.sample_rate, experiment.description.clip_seconds
+    strong = [each.data for each in experiment.train if each.kind == "strong"]
+    if not strong:
+        reason = "no training clips have timed labels"
+    elif config.pretrained and not config.pretrained.allows_dynamic_mixing:
+        reason = "it is slow with this pretrained model. `pretrained.fresh=on` allows it"
+    elif config.fresh and experiment.soundbank:
+        logger.info("Dynamic mixing: new clips are mixed from the soundbank at every step.")
+        sounds = read_soundbank(experiment.soundbank)
+        return DynamicMixer(sounds, config.fresh, rate, seconds, experiment.seed, device)
+    elif not config.remix:
+        reason = "`remix` is off, and `fresh` is off or has no soundbank to mix from"
+    elif any(each.soft_events is not None for each in strong):
+        reason = "`remix` cannot mix soft labels"
+    else:
+        logger.info("Dynamic mixing: the training recordings are remixed at every step.")
+        tables = [(each.clips, each.events) for each in strong]
+        audio = LabelledAudio(tables, rate, experiment.train[0].corpus.channel)
+        window = config.features.window
+        return Remixer(audio, config.remix, window, seconds, experiment.seed, device)
+    logger.info("No dynamic mixing: %s.", reason)
+    return None
 
 
 def _build_pipeline(experiment: Experiment) -> Pipeline:

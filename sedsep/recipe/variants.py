@@ -77,7 +77,6 @@ def read_network_config(
     if isinstance(config, DetectorConfig) and config.pretrained:
         pretrained, fresh = config.pretrained.if_available(), config.fresh
         if fresh and pretrained and not pretrained.allows_dynamic_mixing:
-            logger.info("No dynamic mixing (`fresh`), unless `pretrained.fresh=on`: it is slow")
             fresh = None
         config = config.model_copy(update={"pretrained": pretrained, "fresh": fresh})
     return _with_shareable_batch(config, processes or distributed.started_processes())
@@ -106,9 +105,6 @@ def _with_scenes_of_recipe(run: Run, config: DetectorConfig) -> DetectorConfig:
     sets = filter(None, run.recipe.mixed_sets.values())
     replaced = [each for each in sets if each.kind == "strong" and "train" in each.uses]
     if [each.split for each in replaced] != ["train"]:
-        logger.info(
-            "No dynamic mixing (`fresh`): it replaces one strong set mixed from a soundbank"
-        )
         return config.model_copy(update={"fresh": None})
     own = config.fresh.scene
     scene = dict(replaced[0].scene) | {key: getattr(own, key) for key in own.model_fields_set}

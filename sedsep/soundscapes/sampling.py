@@ -10,7 +10,7 @@ import pandas as pd
 
 from sedsep.audio.files import find_audio
 from sedsep.errors import UserError
-from sedsep.soundscapes.config import GeneratedRooms, RecordedRooms, SceneConfig
+from sedsep.soundscapes.config import GeneratedRooms, RecordedRooms, SceneConfig, Variation
 from sedsep.soundscapes.scene import SHORTEST_EVENT_MS, Noise, Role, Room, Scene, Sound, Source
 
 EQUALISER_POINTS = 7
@@ -56,10 +56,10 @@ class Pool:
 def sample_scene(name: str, pool: Pool, sample_rate: int, duration: float, seed: int) -> Scene:
     """The scene of this name and seed: classes are equally likely, as are a class's files."""
     config, rng = pool.config, seeded(seed, name)
-    targets = 0 if rng.random() < config.empty_share else _count(config.events, rng)
+    targets = 0 if rng.random() < config.empty_share else draw_count(config.events, rng)
     counts: dict[Role, int] = {
         "foreground": targets,
-        "interference": _count(config.interferers, rng),
+        "interference": draw_count(config.interferers, rng),
     }
     events = [
         _place(_vary(source, config, rng), duration, config, rng)
@@ -75,7 +75,7 @@ def sample_scene(name: str, pool: Pool, sample_rate: int, duration: float, seed:
     return Scene(name, sample_rate, duration, ref_db, tuple(sources), int(rng.integers(2**63)))
 
 
-def _count(bounds: tuple[int, int], rng: np.random.Generator) -> int:
+def draw_count(bounds: tuple[int, int], rng: np.random.Generator) -> int:
     return int(rng.integers(*bounds, endpoint=True))
 
 
@@ -92,12 +92,19 @@ def _choose(pool: Pool, role: Role, count: int, rng: np.random.Generator) -> lis
     return sources
 
 
-def _vary(source: Source, config: SceneConfig, rng: np.random.Generator) -> Source:
-    if not (variation := config.variation):
-        return source
+def draw_variation(
+    variation: Variation | None, rng: np.random.Generator
+) -> tuple[float, tuple[float, ...]]:
+    """A speed, and the gains of an equaliser if there is to be one."""
+    if not variation:
+        return 1.0, ()
     speed = rng.uniform(*variation.speed)
     gains = variation.equaliser_db * rng.uniform(-1, 1, EQUALISER_POINTS)
-    equaliser = tuple(gains.tolist()) if variation.equaliser_db else ()
+    return speed, tuple(gains.tolist()) if variation.equaliser_db else ()
+
+
+def _vary(source: Source, config: SceneConfig, rng: np.random.Generator) -> Source:
+    speed, equaliser = draw_variation(config.variation, rng)
     return replace(source, duration=source.duration / speed, speed=speed, equaliser=equaliser)
 
 

@@ -5,10 +5,11 @@ renderer applies them to a stock of sources, which is kept on the device and rep
 time. Each step only positions, scales and sums sources from that stock.
 """
 
+from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,7 @@ from torch import Tensor
 from sedsep.config import Config
 from sedsep.soundscapes.config import SceneConfig
 from sedsep.soundscapes.sampling import Pool, latest_onset, sample_scene, seeded
-from sedsep.soundscapes.scene import Scene, Source
+from sedsep.soundscapes.scene import Event, Scene, Source
 from sedsep.soundscapes.sounds import SoundCache
 from sedsep.training import distributed
 from sedsep.training.devices import to_device
@@ -27,12 +28,66 @@ from sedsep.training.devices import to_device
 STOCK_SAMPLES = 20_480_000
 STOCK_SCENES = (8, 128)
 
+Part = tuple[int, Tensor, float]
+"""A sound's first sample in the clip, its audio and its gain."""
+
 
 class DynamicMixingConfig(Config):
     scene: SceneConfig = SceneConfig()
     """Keys left out are taken from the training set's scene."""
     reuse: PositiveInt = 8
     """How many soundscapes a rendered source is used in, on average, before it is replaced."""
+
+
+class Mixture(Protocol):
+    """A clip that has been drawn, but not yet summed."""
+
+    @property
+    def parts(self) -> list[Part]: ...
+
+    @property
+    def events(self) -> list[Event]: ...
+
+
+M = TypeVar("M", bound=Mixture)
+
+
+class Mixer(ABC, Generic[M]):
+    """A batch depends only on the seed and the step, so resuming is exact."""
+
+    share = 1.0
+    """The share of a batch's strongly labelled clips that it supplies."""
+
+    def __init__(
+        self, sample_rate: int, clip_seconds: float, reuse: int, seed: int, device: torch.device
+    ) -> None:
+        self.sample_rate, self.clip_seconds = sample_rate, clip_seconds
+        self.samples = round(sample_rate * clip_seconds)
+        self.reuse, self.seed, self.device = reuse, seed, device
+        self._size = int(np.clip(STOCK_SAMPLES // self.samples, *STOCK_SCENES))
+        self._generation = -1
+
+    def draw(self, step: int, clips: int) -> list[M]:
+        if (generation := step * clips // (self._size * self.reuse)) != self._generation:
+            self._restock(generation)
+            self._generation = generation
+        return self._draw(clips, seeded(self.seed, "fresh", step, distributed.rank()))
+
+    def mix(self, mixtures: Sequence[M]) -> Tensor:
+        """`[clip, sample]`."""
+        mixed = torch.zeros(len(mixtures), self.samples, device=self.device)
+        for clip, mixture in zip(mixed, mixtures, strict=True):
+            for first, audio, gain in mixture.parts:
+                audible = audio[: self.samples - first]
+                clip[first : first + len(audible)].add_(audible, alpha=gain)
+        return mixed
+
+    @abstractmethod
+    def _restock(self, generation: int) -> None:
+        """Replace the stock by one that depends only on the seed, the rank and `generation`."""
+
+    @abstractmethod
+    def _draw(self, clips: int, random: np.random.Generator) -> list[M]: ...
 
 
 class RenderedSource(NamedTuple):
@@ -44,12 +99,16 @@ class RenderedSource(NamedTuple):
 
 class Soundscape(NamedTuple):
     scene: Scene
-    parts: list[tuple[int, Tensor, float]]
-    """For each source of the scene: its first sample in the clip, its audio and its gain."""
+    parts: list[Part]
+    """One for each source of the scene."""
+
+    @property
+    def events(self) -> list[Event]:
+        return self.scene.events
 
 
-class DynamicMixer:
-    """A batch depends only on the seed and the step, so resuming is exact."""
+class DynamicMixer(Mixer[Soundscape]):
+    """Mixes a soundbank's isolated sounds. For labelled recordings, see `remixing`."""
 
     def __init__(
         self,
@@ -60,31 +119,15 @@ class DynamicMixer:
         seed: int,
         device: torch.device,
     ) -> None:
-        self.pool, self.reuse = Pool.of(soundbank, "train", config.scene), config.reuse
-        self.sample_rate, self.clip_seconds = sample_rate, clip_seconds
-        self.samples = round(sample_rate * clip_seconds)
-        self.seed, self.device = seed, device
-        self._size = int(np.clip(STOCK_SAMPLES // self.samples, *STOCK_SCENES))
-        self._sounds, self._generation = SoundCache(), -1
+        super().__init__(sample_rate, clip_seconds, config.reuse, seed, device)
+        self.pool, self._sounds = Pool.of(soundbank, "train", config.scene), SoundCache()
         self._scenes: list[Scene] = []
         self._stock: dict[tuple[str, str], list[RenderedSource]] = {}
 
-    def draw(self, step: int, clips: int) -> list[Soundscape]:
-        if (generation := step * clips // (self._size * self.reuse)) != self._generation:
-            self._restock(generation)
-        random = seeded(self.seed, "fresh", step, distributed.rank())
+    def _draw(self, clips: int, random: np.random.Generator) -> list[Soundscape]:
         return [
             self._vary(self._scenes[i], random) for i in random.integers(self._size, size=clips)
         ]
-
-    def mix(self, soundscapes: Sequence[Soundscape]) -> Tensor:
-        """`[clip, sample]`."""
-        mixed = torch.zeros(len(soundscapes), self.samples, device=self.device)
-        for clip, (_, parts) in zip(mixed, soundscapes, strict=True):
-            for first, audio, gain in parts:
-                audible = audio[: self.samples - first]
-                clip[first : first + len(audible)].add_(audible, alpha=gain)
-        return mixed
 
     def _restock(self, generation: int) -> None:
         from sedsep.soundscapes.render import render  # numba is slow to import
@@ -92,7 +135,7 @@ class DynamicMixer:
         names = [f"fresh_{generation}_{distributed.rank()}_{index}" for index in range(self._size)]
         shape = self.sample_rate, self.clip_seconds
         self._scenes = [sample_scene(name, self.pool, *shape, self.seed) for name in names]
-        self._stock, self._generation = defaultdict(list), generation
+        self._stock = defaultdict(list)
         for scene in self._scenes:
             parts = render(scene, self._sounds).parts
             for source, (_, audio) in zip(scene.sources, parts, strict=True):
