@@ -33,7 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--format", choices=FORMATS, help="default: by FILE's ending, or else tsv")
     add("--operating-points", type=Path, metavar="DIR", help="write a table for each threshold")
     add("--scores", type=Path, metavar="DIR", help="write each file's smoothed frame scores")
-    add("--plot", type=Path, metavar="DIR", help="draw each file's events on its spectrogram")
+    purpose = "draw each file's events under its spectrogram, and a long file's on pages too"
+    add("--plot", type=Path, metavar="DIR", help=purpose)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -54,7 +55,7 @@ def run(options: argparse.Namespace) -> int:
     else:
         sys.stdout.write(format_events(events, list(inputs.files), options.format or "tsv"))
     if options.plot:
-        _plot(options.plot, events, model.classes, journal, inputs)
+        _plot(options.plot, events, model.pipeline, journal, inputs)
     if not inputs.failures:
         journal.remove()
     return inputs.exit_status()
@@ -98,13 +99,20 @@ def _detect(options: argparse.Namespace, pipeline: "Pipeline", journal: "Journal
 
 
 def _plot(
-    folder: Path, events: pd.DataFrame, classes: list[str], journal: "Journal", inputs: Inputs
+    folder: Path, events: pd.DataFrame, pipeline: "Pipeline", journal: "Journal", inputs: Inputs
 ) -> None:
     from sedsep.report.spectrogram import plot_events, save_figure  # matplotlib is slow to import.
+    from sedsep.report.spectrogram_pages import plot_pages, row_seconds, save_pages
 
     rows = events.groupby("filename").indices
+    seconds, rate = row_seconds(pipeline.frame_seconds), pipeline.description.sample_rate
     for name, stem in progress(output_names(inputs.files).items(), "Plotting"):
         audio, path = inputs.files[name], folder / f"{stem}.png"
-        if not journal.has(name, path):
-            save_figure(plot_events(audio, events.iloc[rows.get(name, [])], classes, name), path)
-            journal.note(name, path)
+        if journal.has(name, path):
+            continue
+        found = events.iloc[rows.get(name, [])]
+        if audio.samples > 2 * seconds * audio.sample_rate:
+            pages = plot_pages(audio, found, pipeline.classes, name, seconds, rate)
+            save_pages(folder / f"{stem}.pages", pages)
+        save_figure(plot_events(audio, found, pipeline.classes, name), path)
+        journal.note(name, path)
