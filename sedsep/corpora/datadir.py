@@ -18,6 +18,8 @@ COLUMNS: dict[str, dict[str, type]] = {
     "tags": {"filename": str, "event_label": str},
     "stems": {"filename": str, "role": str, "label": str, "path": str},
     "origins": {"filename": str, "recording": str, "start": float, "group": str},
+    "recordings": {"filename": str, "path": str, "start": float, "duration": float, "group": str},
+    "recording_events": {"filename": str, "onset": float, "offset": float, "event_label": str},
     "left_out": {"filename": str, "problem": str, "detail": str},
 }
 
@@ -54,6 +56,10 @@ class DataSet:
     soft_events: pd.DataFrame | None = None
     """Soft labels: events with a `confidence`, which is the target in training. `events` then
     holds the confident ones, against which detections are scored."""
+    recordings: pd.DataFrame | None = None
+    """What a strongly labelled set's clips were cut from. Tuning and the report score these."""
+    recording_events: pd.DataFrame | None = None
+    """The events before they were cut, timed from their recording's start."""
 
     @property
     def training_events(self) -> pd.DataFrame | None:

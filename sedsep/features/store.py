@@ -31,14 +31,18 @@ def write_store(
     jobs: int = 1,
 ) -> None:
     """Write share `job` of `jobs`. `compute` goes from row numbers to their values."""
-    if job > jobs:
-        raise UserError(f"there is no job {job} of {jobs}.")
     path, rows = shard_path(folder, job, jobs), list(names)
-    # Jobs get whole batches, so that a row has the same neighbours however many jobs there are.
-    starts = np.array_split(np.arange(0, len(rows), BATCH), jobs)[job - 1]
-    batches = [np.arange(start, min(start + BATCH, len(rows))) for start in starts]
+    batches = job_batches(len(rows), job, jobs)
     own_names = [rows[row] for batch in batches for row in batch]
     write_shard(path, own_names, map(compute, progress(batches, folder.name)))
+
+
+def job_batches(rows: int, job: int, jobs: int) -> list[np.ndarray]:
+    """Jobs get whole batches, so that a row has the same neighbours however many jobs there are."""
+    if job > jobs:
+        raise UserError(f"there is no job {job} of {jobs}.")
+    starts = np.array_split(np.arange(0, rows, BATCH), jobs)[job - 1]
+    return [np.arange(start, min(start + BATCH, rows)) for start in starts]
 
 
 def write_shard(path: Path, names: Sequence[str], blocks: Iterable[np.ndarray]) -> None:
@@ -75,6 +79,10 @@ class Store:
     @property
     def bytes(self) -> int:
         return int(np.prod(self.shape)) * self.dtype.itemsize
+
+    @property
+    def names(self) -> list[str]:
+        return [name for shard in self._shards() for name in shard.file["names"].asstr()[:]]
 
     def read(self, rows: Sequence[int] | np.ndarray) -> np.ndarray:
         shards = self._shards()

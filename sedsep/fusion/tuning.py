@@ -1,11 +1,12 @@
 """Searching for fusion weights and post-processing, on a tuning set."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from sedsep.config import Config
 from sedsep.corpora.datadir import DataSet
+from sedsep.corpora.whole import as_scored, resampled_groups
 from sedsep.features.store import Store
 from sedsep.fusion.names import Integration
 from sedsep.fusion.pooling import MIXTURE_ALONE, LateFusion
@@ -25,7 +26,8 @@ USUAL_BOXES = Boxes(reach=4, merge_ratio=4)
 # The search keeps the luckiest of about a dozen fusions, so each may pass by chance only once in
 # some 250 tries (Bonferroni's correction of 5%). That is 2.7 standard errors.
 CLEAR_GAIN_STANDARD_ERRORS = 2.7
-FEWEST_CLIPS_FOR_A_CLEAR_GAIN = 10
+# The units that are resampled are groups or, if those are too few, recordings.
+FEWEST_UNITS_FOR_A_CLEAR_GAIN = 10
 DRAWS = 200
 
 
@@ -43,21 +45,35 @@ class TunedParameters(Config):
 
 
 class ScoredSet:
-    """A detector's stored scores beside their set's labels, to evaluate under any parameters."""
+    """A detector's stored scores beside their set's labels, to evaluate under any parameters.
+
+    If the set's clips were cut from longer recordings, those are scored. The store then holds
+    windows, and `join` goes from their `[window, frame, class]` to each recording's scores.
+    """
 
     def __init__(
-        self, store: Store, data_set: DataSet, classes: Sequence[str], frame_seconds: float
+        self,
+        store: Store,
+        data_set: DataSet,
+        classes: Sequence[str],
+        frame_seconds: float,
+        join: Callable[[np.ndarray], Sequence[np.ndarray]] = list,
     ) -> None:
+        data_set = as_scored(data_set)
         self.values = store.read(np.arange(len(store)))
         """`[clip, signal, frame, class]`, before pooling and post-processing."""
         self.durations, self.classes = data_set.durations, classes
-        self.frame_seconds = frame_seconds
-        self.reference = Reference(data_set.events, self.durations, classes)
+        self.frame_seconds, self.join = frame_seconds, join
+        self.reference = Reference(
+            data_set.events, self.durations, classes, resampled_groups(data_set)
+        )
 
     def frame_scores(self, late_fusion: LateFusion | None) -> FrameScores:
         fused = late_fusion.fuse(self.values) if late_fusion else self.values[:, 0]
         names = list(self.durations)
-        return FrameScores(names, fused, self.classes, self.frame_seconds, self.durations)
+        return FrameScores(
+            names, self.join(fused), self.classes, self.frame_seconds, self.durations
+        )
 
     def evaluate(self, parameters: TunedParameters, criteria: Criteria = DCASE) -> DetectionResult:
         scores = self.frame_scores(parameters.late_fusion)
@@ -78,12 +94,14 @@ def is_clear_gain(
     system: DetectionResult, baseline: DetectionResult, criteria: Criteria = DCASE
 ) -> bool:
     """Whether the objective rises by more than chance would explain, by a paired bootstrap."""
-    clips = len(system.names)
-    if clips < FEWEST_CLIPS_FOR_A_CLEAR_GAIN:
+    groups = system.groups
+    if groups.max() + 1 < FEWEST_UNITS_FOR_A_CLEAR_GAIN:
+        groups = np.arange(len(system.names))
+    if (units := groups.max() + 1) < FEWEST_UNITS_FOR_A_CLEAR_GAIN:
         return False
-    draws = np.random.default_rng(0).multinomial(clips, np.full(clips, 1 / clips), DRAWS)
+    draws = np.random.default_rng(0).multinomial(units, np.full(units, 1 / units), DRAWS)
     gains = []
-    for weights in np.array_split(np.vstack([np.ones(clips), draws]), 8):
+    for weights in np.array_split(np.vstack([np.ones(units), draws])[:, groups], 8):
         ours, theirs = (criteria.objective(each.statistics(weights)) for each in (system, baseline))
         gains += list(np.broadcast_to(ours - theirs, len(weights)))
     gain, *resampled = gains

@@ -11,12 +11,15 @@ from typing import Any, NamedTuple
 
 from sedsep.checksums import Checksums
 from sedsep.corpora.clip_set import ClipSet
+from sedsep.corpora.prepared import tables_digest
+from sedsep.corpora.whole import as_scored, is_cut
 from sedsep.detection.clips import FeatureSet
 from sedsep.detection.config import DetectorConfig
 from sedsep.features.store import Store
 from sedsep.files import signature
 from sedsep.fusion.tuning import ScoredSet
 from sedsep.inference.probe import probe_front_end
+from sedsep.inference.recording_scores import join_recordings
 from sedsep.provenance import Figures, Provenance
 from sedsep.recipe.cache import Step, TrainedModel, key
 from sedsep.separation.mixtures import Stems
@@ -131,18 +134,27 @@ class Dump:
         self, clips: ClipSet, detector: TrainedModel, separator: TrainedModel | None
     ) -> Step:
         assert detector.description.detector is not None
-        inputs = self.detector_inputs(clips, detector.description.detector, separator)
-        name = key("Scores", given=inputs.key, detector=detector)
+        if is_cut(clips.data):
+            # Whole recordings are decoded from their audio, as `detect` does it.
+            given = {"audio": _audio_key(clips), "tables": tables_digest(as_scored(clips.data))}
+            name, stores = (
+                key("RecordingScores", **given, detector=detector, separator=separator),
+                [],
+            )
+        else:
+            inputs = self.detector_inputs(clips, detector.description.detector, separator)
+            name, stores = key("Scores", given=inputs.key, detector=detector), inputs.steps
         arguments = {"model": detector.path, "separator": separator and separator.path}
         where = 8 if "tuning" in clips.data.info.uses else 9, "decode", "scores", name, clips
         models = [detector, separator]
-        return self._store(*where, arguments | {"dump": self.root}, inputs.steps, models)
+        return self._store(*where, arguments | {"dump": self.root}, stores, models)
 
     def scored(
         self, clips: ClipSet, detector: TrainedModel, separator: TrainedModel | None
     ) -> ScoredSet:
         store, model = Store(self.scores(clips, detector, separator).result()), detector.description
-        return ScoredSet(store, clips.data, model.classes, model.frame_seconds)
+        join = partial(join_recordings, store.names) if is_cut(clips.data) else list
+        return ScoredSet(store, clips.data, model.classes, model.frame_seconds, join)
 
     def _store(
         self,

@@ -7,12 +7,14 @@ import numpy as np
 
 from sedsep.config import read_yaml, validate
 from sedsep.corpora.clip_set import ClipSet, open_sets
+from sedsep.corpora.whole import is_cut
 from sedsep.detection.clips import Clips
 from sedsep.errors import UserError
 from sedsep.features.store import write_store
 from sedsep.files import read_json, write_json
 from sedsep.fusion.tuning import TunedParameters, search
 from sedsep.inference.pipeline import Pipeline
+from sedsep.inference.recording_scores import write_recording_scores
 from sedsep.recipe.cache import TrainedModel
 from sedsep.recipe.commands import DumpFolder, Job, Jobs, Output, Set, command
 from sedsep.recipe.dump import Dump
@@ -80,8 +82,15 @@ def decode(
     clips, detector, frozen = open_system(set, model, separator)
     device, config = pick_device(), detector.description.detector
     assert config is not None
+    pipeline = Pipeline.load(model, device)
+    if is_cut(clips.data):
+        if separator:
+            pipeline.separator = Pipeline.load(separator, device).separator
+        recordings = clips.data.recordings
+        write_recording_scores(output, pipeline, recordings, clips.corpus.channel, job, jobs)
+        return
     inputs = Dump(dump or output / "dump").detector_inputs(clips, config, frozen).open()
-    pipeline, stored = Pipeline.load(model, device), Clips([inputs], device)
+    stored = Clips([inputs], device)
 
     def scores(rows: np.ndarray) -> np.ndarray:
         return pipeline.signal_scores(stored.features(rows), *stored.embeddings(rows))

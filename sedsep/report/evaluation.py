@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from sedsep.corpora.clip_set import ClipSet
+from sedsep.corpora.whole import is_cut, resampled_groups
 from sedsep.features.store import Store
 from sedsep.report.entries import Entry, Row
 from sedsep.report.study import DetectionSystem, SeparationTest, Study
@@ -114,6 +115,10 @@ def make_entry(
     study: Study, system: str, clips: ClipSet, runs: Sequence[Result], details: Row
 ) -> Entry:
     counts = len(clips.data.clips), clips.data.expected
+    if is_cut(clips.data):
+        details = details | {"recordings": len(runs[0].names)}
+    if groups := resampled_groups(clips.data):
+        details = details | {"groups": len(set(groups.values()))}
     if uses := study.other_uses(clips):
         details = details | {"also_used_for": uses}
     return Entry(system, study.corpus, clips.name, *counts, runs, details=details)

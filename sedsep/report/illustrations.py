@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sedsep.config import Config
+from sedsep.corpora.whole import as_scored
 from sedsep.errors import UserError
 from sedsep.features.store import Store
 from sedsep.files import read_json
@@ -70,27 +71,50 @@ def _detection_examples(study: Study, entries: Sequence[Entry]) -> Examples:
     entry, system = max(pairs, key=lambda pair: (bool(pair[1].sources), pair[1].tuned.objective))
     audio = next(each for each in study.test_sets if each.name == entry.set)
     data_set, rate, read = audio.data, audio.corpus.sample_rate, audio.reader()
-    assert data_set.events is not None
-    tables = next(iter(entry.detections.values())), data_set.events
+    whole = as_scored(data_set)
+    tables = next(iter(entry.detections.values())), whole.events
     separated = Store(system.sources(audio)) if system.sources else None
-    clips = detection_runs(entry)[0].per_clip.loc[data_set.clips["filename"]].reset_index(drop=True)
+    scores = detection_runs(entry)[0].per_clip.loc[whole.clips["filename"]].reset_index(drop=True)
     # Clips with more events say more; one with none that is left alone says nothing.
-    clips = clips[(clips["events"] > 0) | (clips["collar_f1"] < 1)]
-    clips = clips.sort_values("events", ascending=False, kind="stable")
+    scores = scores[(scores["events"] > 0) | (scores["collar_f1"] < 1)]
+    scores = scores.sort_values("events", ascending=False, kind="stable")
     examples = []
-    for rank, clip in extremes(clips["collar_f1"], DETECTION_CLIPS):
+    for rank, row in extremes(scores["collar_f1"], DETECTION_CLIPS):
+        recording, clip = whole.clips.iloc[row], row
+        detected, true = (table[table["filename"] == recording["filename"]] for table in tables)
+        note = (
+            f"Collar F1 {scores['collar_f1'][row]:.2f}: {len(true)} true, {len(detected)} detected."
+        )
+        if whole is not data_set:
+            clip, detected, true = _telling_clip(data_set.clips, recording, detected, true)
+            note += " Those figures are for the whole recording."
         name, duration = data_set.clips.loc[clip, ["filename", "duration"]]
         samples = max(round(duration * rate), 1)
         mixture = read(np.array([clip]))[0, :samples]
         sources = separated.read([clip])[0, :, :samples] if separated else np.zeros((0, 0))
-        detected, true = (table[table["filename"] == name] for table in tables)
-        note = (
-            f"Collar F1 {clips['collar_f1'][clip]:.2f}: {len(true)} true, {len(detected)} detected."
-        )
         title, events = f"{rank}: {name}", (detected, true)
         examples.append(make_example(title, note, mixture, sources, rate, events))
     note = f"The best and worst clips of {entry.set} for the system “{entry.system}”."
     return Examples("Detected clips", note, examples)
+
+
+def _telling_clip(
+    clips: pd.DataFrame, recording: pd.Series, detected: pd.DataFrame, true: pd.DataFrame
+) -> tuple[int, pd.DataFrame, pd.DataFrame]:
+    """The row of the recording's clip whose number of events is most wrong, or else largest; and
+    the detected and true events in it, timed from its start."""
+    delays = (clips["start"] - recording["start"]).round(9)
+    is_own = (clips["path"] == recording["path"]) & delays.between(0, recording["duration"], "left")
+    starts = delays[is_own].sort_values()
+    edges = [*starts, recording["duration"]]
+    found, wanted = (np.histogram(table["onset"], edges)[0] for table in (detected, true))
+    clip = starts.index[np.lexsort((wanted, np.abs(found - wanted)))[-1]]
+
+    def within(events: pd.DataFrame) -> pd.DataFrame:
+        times = (events[["onset", "offset"]] - starts[clip]).clip(0, clips["duration"][clip])
+        return events.assign(**times)[times["onset"] < times["offset"]]
+
+    return clip, within(detected), within(true)
 
 
 def _separation_examples(study: Study, entry: Entry) -> Examples:

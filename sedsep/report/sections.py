@@ -8,7 +8,10 @@ from sedsep.report.document import Cell, Section, Table
 from sedsep.report.entries import MAX_CONFIRMED_CLASSES, Row
 from sedsep.scoring.criteria import DCASE, Criteria
 
-INTERVALS = "Brackets hold 95% bootstrap intervals over clips."
+INTERVALS = (
+    "Brackets hold 95% bootstrap intervals, over the groups that a table's title counts, or else "
+    "over its recordings or clips."
+)
 
 
 def result_sections(

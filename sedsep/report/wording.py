@@ -120,6 +120,10 @@ def count(amount: int, noun: str) -> str:
 
 def set_title(row: Row) -> str:
     notes = [row.get("incomplete") or count(row["clips"], "clip")]
+    if "recordings" in row:
+        notes = [count(row["recordings"], "recording"), *notes[: "incomplete" in row]]
+    if "groups" in row:
+        notes[0] += f" in {row['groups']:,} groups"
     notes += [OTHER_USES[use] for use in row.get("also_used_for", ())]
     return f"{row['corpus']}, {row['set']} ({'; '.join(notes)})"
 
@@ -136,7 +140,7 @@ def verdicts(rows: Sequence[Row], headline_set: str | None) -> list[str]:
 def _verdict(row: Row, before_interval: str = "") -> str:
     key = headline(row)[0]
     if not (gap := row["difference"].get(key)):
-        return "There are too few labelled clips to tell."
+        return "There are too few labelled clips or recordings to tell."
     answer = "Not clearly"
     if gap["low"] > 0 or gap["high"] < 0:
         answer = "Yes" if (gap["high"] < 0) == (key in ERRORS) else "No, it hurt"

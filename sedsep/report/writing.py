@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from sedsep.corpora.whole import as_scored
 from sedsep.files import atomic, locked, write_json, write_text
 from sedsep.labels.events import EVENT_COLUMNS
 from sedsep.labels.writing import format_events
@@ -49,7 +50,7 @@ def write_results(study: Study, folders: Sequence[Path]) -> None:
 def _detection_files(study: Study, entries: Sequence[Entry]) -> Iterator[tuple[str, str]]:
     """Paths and texts of all that `sedsep score` needs."""
     for clips in study.test_sets if study.systems else ():
-        name, data_set = clips.name, clips.data
+        name, data_set = clips.name, as_scored(clips.data)
         assert data_set.events is not None
         tables: dict[str, pd.DataFrame] = {f"{DETECTIONS}/{name}/reference.tsv": data_set.events}
         for entry in entries:

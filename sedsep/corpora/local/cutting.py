@@ -7,6 +7,7 @@ import pandas as pd
 from sedsep.corpora.clips import make_table
 from sedsep.corpora.datadir import COLUMNS, DataSet
 from sedsep.corpora.own.windows import cut_windows
+from sedsep.corpora.whole import with_recordings
 from sedsep.errors import UserError
 
 OVERHANG = 1.02
@@ -36,18 +37,16 @@ def cut_into_clips(data_set: DataSet, clip_seconds: float) -> DataSet:
     # Each piece carries its event's row number, by which it finds its class and its confidence.
     numbered = events.assign(event_label=events.index)
     windows, pieces = cut_windows(recordings, numbered, clip_seconds, SHORTEST_PIECE * clip_seconds)
-    windows = windows.reset_index(drop=True)
+    windows = windows.reset_index(drop=True).assign(group=lambda rows: rows["recording"])
     cut = replace(
         data_set,
         clips=windows[list(COLUMNS["clips"])],
         stems=None if data_set.stems is None else _stems_of_windows(data_set.stems, windows),
-        origins=windows[["filename", "recording"]].assign(
-            start=(windows["part"] * clip_seconds).round(9).astype(float),
-            group=windows["recording"],
-        ),
+        origins=windows.assign(start=windows["delay"])[list(COLUMNS["origins"])],
     )
     if labels is None:
         return cut
+    cut = with_recordings(cut, windows, data_set.events)
     whole = events.iloc[pieces["event_label"].to_numpy(int)].reset_index(drop=True)
     return cut.with_events(whole.assign(**pieces[["filename", "onset", "offset"]]))
 

@@ -18,6 +18,7 @@ from sedsep.corpora.own.stems import Mixtures, read_stems
 from sedsep.corpora.own.stretches import Stretches, cut_at_stretches, read_stretches
 from sedsep.corpora.own.windows import cut_windows
 from sedsep.corpora.validation_report import ValidationReport
+from sedsep.corpora.whole import with_recordings
 from sedsep.errors import listed
 from sedsep.splits.given import apply_splits_table
 from sedsep.splits.record import SplitHistory
@@ -94,15 +95,15 @@ class OwnCorpus:
             sources, events, self.stretches, clip_seconds, self.report
         )
         sources = self._fit_weak_labels_to_clips(sources, tags, clip_seconds)
-        windows, events = _cut(sources, events, clip_seconds, frame_seconds)
+        windows, pieces = _cut(sources, events, clip_seconds, frame_seconds)
         grouping, has_gaps = self._grouping(sources), bool(self.stretches)
         splitter = Splitter(seed, self.history, self.report, grouping, has_gaps)
-        windows = splitter.split(windows, events, tags)
-        labels = {"strong": ("events", events), "weak": ("tags", tags)}
+        windows = splitter.split(windows, pieces, tags)
+        labels = {"strong": ("events", pieces), "weak": ("tags", tags)}
         if self.stems:
             of_stems = windows.loc[windows["is_mixture"], ["filename", "recording"]]
             labels["separation"] = "stems", of_stems.merge(self.stems.stems, on="recording")
-        return _data_sets(windows[windows["used"]], labels)
+        return _data_sets(windows[windows["used"]], labels, events)
 
     def _fit_weak_labels_to_clips(
         self, table: pd.DataFrame, tags: pd.DataFrame, clip_seconds: float
@@ -140,13 +141,12 @@ def _cut(
     if len(mixtures):
         parts.append(cut_windows(mixtures, events.iloc[:0], clip_seconds, 0)[0])
     windows = pd.concat(parts, ignore_index=True)
-    return windows.assign(
-        end=windows["start"] + windows["duration"],
-        start_in_recording=(windows["part"] * clip_seconds).round(9),
-    ), events
+    return windows.assign(end=windows["start"] + windows["duration"]), events
 
 
-def _data_sets(windows: pd.DataFrame, labels: dict[str, tuple[str, pd.DataFrame]]) -> list[DataSet]:
+def _data_sets(
+    windows: pd.DataFrame, labels: dict[str, tuple[str, pd.DataFrame]], uncut_events: pd.DataFrame
+) -> list[DataSet]:
     """A set for each kind and split. `labels` has the name and the rows of each kind's table."""
     sets = []
     for kind, prefix in PREFIXES.items():
@@ -154,7 +154,7 @@ def _data_sets(windows: pd.DataFrame, labels: dict[str, tuple[str, pd.DataFrame]
             clips = windows[(windows["kind"] == kind) & (windows["split"] == split)]
             if clips.empty:
                 continue
-            tables = {"clips": clips, "origins": clips.assign(start=clips["start_in_recording"])}
+            tables = {"clips": clips, "origins": clips.assign(start=clips["delay"])}
             if kind in labels:
                 name, rows = labels[kind]
                 tables[name] = rows[rows["filename"].isin(clips["filename"])]
@@ -164,5 +164,7 @@ def _data_sets(windows: pd.DataFrame, labels: dict[str, tuple[str, pd.DataFrame]
             }
             family = "dry" if kind == "separation" else None
             info = SetInfo.model_validate({"kind": kind, "uses": uses, "family": family})
-            sets.append(DataSet(prefix + split, info, **tables))
+            data_set = DataSet(prefix + split, info, **tables)
+            is_scored = kind == "strong"
+            sets.append(with_recordings(data_set, clips, uncut_events) if is_scored else data_set)
     return sets

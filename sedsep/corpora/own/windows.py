@@ -15,6 +15,8 @@ def cut_windows(
     """Windows that tile each recording, and the events timed from their window's start.
 
     A window has the columns of its recording, with its own `filename`, `start` and `duration`.
+    It begins `delay` seconds into a recording of `recording_duration`. `dropped_tail` is the length
+    of a short last window after it that was left out.
     """
     counts = np.ceil((recordings["duration"] / clip_seconds).round(9)).clip(lower=1)
     windows = _repeated(recordings, counts)
@@ -26,10 +28,14 @@ def cut_windows(
         ),
         start=(windows["start"] + delays).round(9),
         duration=(windows["duration"] - delays).clip(upper=clip_seconds).round(9),
+        delay=delays.astype(float),
+        recording_duration=windows["duration"],
     )
     pieces = _cut_events(events, windows, clip_seconds, frame_seconds)
     is_short_tail = (windows["part"] > 0) & (windows["duration"] < SHORTEST_TAIL * clip_seconds)
-    return windows[~is_short_tail | windows["filename"].isin(pieces["filename"])], pieces
+    is_dropped = is_short_tail & ~windows["filename"].isin(pieces["filename"])
+    windows["dropped_tail"] = windows["duration"].where(is_dropped, 0).shift(-1, fill_value=0)
+    return windows[~is_dropped], pieces
 
 
 def _repeated(table: pd.DataFrame, counts: pd.Series) -> pd.DataFrame:
