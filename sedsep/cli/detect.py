@@ -31,6 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     purpose = "default: standard output. For Audacity or Raven tables of several files, a folder"
     add("--output", type=Path, metavar="FILE", help=purpose)
     add("--format", choices=FORMATS, help="default: by FILE's ending, or else tsv")
+    purpose = "add a column of confidences to tsv and audacity; raven and json always have them"
+    add("--confidence", action="store_true", help=purpose)
     add("--operating-points", type=Path, metavar="DIR", help="write a table for each threshold")
     add("--scores", type=Path, metavar="DIR", help="write each file's smoothed frame scores")
     purpose = "draw each file's events under its spectrogram, and a long file's on pages too"
@@ -49,11 +51,12 @@ def run(options: argparse.Namespace) -> int:
     events = _detect(options, model.pipeline, journal)
     if not inputs.files:
         return inputs.exit_status()
+    names = list(inputs.files)
     if options.output:
-        write_events(options.output, events, list(inputs.files), options.format)
+        write_events(options.output, events, names, options.format, options.confidence)
         logger.info("%s: %d events in %d files", options.output, len(events), len(inputs.files))
     else:
-        sys.stdout.write(format_events(events, list(inputs.files), options.format or "tsv"))
+        sys.stdout.write(format_events(events, names, options.format or "tsv", options.confidence))
     if options.plot:
         _plot(options.plot, events, model.pipeline, journal, inputs)
     if not inputs.failures:

@@ -23,37 +23,55 @@ PER_RECORDING = {"audacity": ".txt", "raven": ".Table.1.selections.txt"}
 RAVEN_BAND = {"Low Freq (Hz)": "0.0", "High Freq (Hz)": "4000.0"}
 
 
-def format_events(events: pd.DataFrame, filenames: Sequence[str], format: str) -> str:
-    """One file's text. `filenames` gives the order of recordings, and those without events."""
-    return _format(_by_recording(events, filenames), "confidence" in events, format)
+def format_events(
+    events: pd.DataFrame, filenames: Sequence[str], format: str, confidence: bool = False
+) -> str:
+    """One file's text. `filenames` gives the order of recordings, and those without events.
+
+    Raven and JSON hold any confidences. TSV and Audacity get that column only with `confidence`.
+    """
+    return _format(_by_recording(events, filenames), _is_scored(events, format, confidence), format)
+
+
+def _is_scored(events: pd.DataFrame, format: str, asked: bool) -> bool:
+    return asked or ("confidence" in events and format in ("raven", "json"))
 
 
 def format_ranking(events: pd.DataFrame) -> str:
     """A TSV table with a fifth column, `confidence`, whose rows keep their order."""
     columns = [*EVENT_COLUMNS, "confidence"]
     rows = [
-        [_quoted(escape_name(name)), *_timed_label((onset, offset, label, score)), _number(score)]
+        [_quoted(escape_name(name)), *_timed_label((onset, offset, label, score), scored=True)]
         for name, onset, offset, label, score in events[columns].itertuples(index=False)
     ]
     return _lines([columns, *rows])
 
 
 def write_events(
-    path: Path, events: pd.DataFrame, filenames: Sequence[str], format: str | None = None
+    path: Path,
+    events: pd.DataFrame,
+    filenames: Sequence[str],
+    format: str | None = None,
+    confidence: bool = False,
 ) -> None:
     """Write the file `path`, or a folder where the format takes a table for each recording."""
-    for file, text in plan_files(path, events, filenames, format).items():
+    for file, text in plan_files(path, events, filenames, format, confidence).items():
         write_text(file, text)
 
 
 def plan_files(
-    path: Path, events: pd.DataFrame, filenames: Sequence[str], format: str | None = None
+    path: Path,
+    events: pd.DataFrame,
+    filenames: Sequence[str],
+    format: str | None = None,
+    confidence: bool = False,
 ) -> dict[Path, str]:
     """The files that `write_events` writes, with their text."""
-    recordings, scored = _by_recording(events, filenames), "confidence" in events
+    recordings = _by_recording(events, filenames)
     named_as_file = format is None or (len(recordings) < 2 and path.suffix)
     is_file = path.is_file() or (named_as_file and not path.is_dir())
     format = format or _format_of(path)
+    scored = _is_scored(events, format, confidence)
     if format not in PER_RECORDING and path.is_dir():
         raise UserError(f"{path}: is a folder, but {format} is one file. Give a file's name.")
     if format not in PER_RECORDING or is_file:
@@ -103,7 +121,7 @@ def _by_recording(events: pd.DataFrame, filenames: Sequence[str]) -> dict[str, l
 
 def _format(recordings: dict[str, list[Event]], scored: bool, format: str) -> str:
     if format == "tsv":
-        return _desed(recordings)
+        return _desed(recordings, scored)
     if format == "json":
         return _json(recordings)
     if format not in PER_RECORDING:
@@ -114,14 +132,17 @@ def _format(recordings: dict[str, list[Event]], scored: bool, format: str) -> st
             f"{len(recordings)}. Give an output folder, and --format {format}."
         )
     events = next(iter(recordings.values()), [])
-    return _raven(events, scored) if format == "raven" else _lines(map(_timed_label, events))
+    if format == "raven":
+        return _raven(events, scored)
+    return _lines(_timed_label(event, scored) for event in events)
 
 
-def _desed(recordings: dict[str, list[Event]]) -> str:
-    rows = [EVENT_COLUMNS]
+def _desed(recordings: dict[str, list[Event]], scored: bool) -> str:
+    rows = [EVENT_COLUMNS + ["confidence"] * scored]
     for name, events in recordings.items():
         cell = _quoted(escape_name(name))
-        rows += [[cell, *_timed_label(event)] for event in events] or [[cell, "", "", ""]]
+        cells = [_timed_label(event, scored) for event in events] or [[""] * (3 + scored)]
+        rows += [[cell, *each] for each in cells]
     return _lines(rows)
 
 
@@ -146,9 +167,10 @@ def _json(recordings: dict[str, list[Event]]) -> str:
     return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
 
 
-def _timed_label(event: Event) -> list[str]:
-    onset, offset, label, _ = event
-    return [_number(onset), _number(offset), _quoted(escape_formula(label))]
+def _timed_label(event: Event, scored: bool = False) -> list[str]:
+    onset, offset, label, confidence = event
+    cells = [_number(onset), _number(offset), _quoted(escape_formula(label))]
+    return [*cells, _number(confidence)] if scored else cells
 
 
 def _number(value: float) -> str:

@@ -185,3 +185,12 @@ def test_an_unusable_model_gets_one_line(detector, separator, record, tmp_path, 
         assert run("detect", model, record("a.wav")) == 1
         (line,) = capsys.readouterr().err.splitlines()
         assert cause in line
+
+
+@pytest.mark.parametrize("name", ["a.tsv", "a.txt", "a.selections.txt", "a.json"])
+def test_confidences_can_be_had_in_every_format(detector, record, tmp_path, name):
+    audio, output = record("a.wav"), tmp_path / name
+    assert main(["detect", str(detector), str(audio), "--confidence", "--output", str(output)]) == 0
+    (event,) = read_labels(output).events.itertuples()
+    assert event.event_label == "low"
+    assert event.confidence == pytest.approx(sedsep.load(detector).detect(audio).confidence[0])
