@@ -1,6 +1,5 @@
 """The networks of a model, run on batches of clips. Stages, commands and Python all come here."""
 
-import difflib
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from sedsep.features.pretrained import Architecture, PretrainedEncoder
 from sedsep.fusion.names import Integration
 from sedsep.fusion.pooling import LateFusion
 from sedsep.fusion.rules import build_detector, one_by_one, rules_of
-from sedsep.labels.cells import clean_label
+from sedsep.labels.matching import find_class
 from sedsep.limits import (
     MAX_CLIP_SAMPLES,
     MAX_CLIP_SECONDS,
@@ -142,7 +141,7 @@ class Pipeline(nn.Module):
 
     def keep_classes(self, names: Iterable[str]) -> None:
         """Report only these classes, in the model's order."""
-        kept = sorted({_find_class(name, self.classes) for name in names})
+        kept = sorted({find_class(name, self.classes) for name in names})
         self.class_indices = [self.class_indices[index] for index in kept]
         self.postprocessing = self.postprocessing.of_classes(kept)
 
@@ -233,18 +232,3 @@ class Pipeline(nn.Module):
         with mixed_precision(features.device):
             scores = self.detector(*inputs).frames.unflatten(0, (len(features), -1))
         return scores.cpu().numpy().take(self.class_indices, axis=-1)
-
-
-def _find_class(name: str, classes: list[str]) -> int:
-    """The position of `name`, in any letter case if that leaves no doubt."""
-    typed, folded = clean_label(name).casefold(), [each.casefold() for each in classes]
-    if name in classes:
-        return classes.index(name)
-    if folded.count(typed) == 1:
-        return folded.index(typed)
-    close = [each for each in folded if typed in each] or difflib.get_close_matches(typed, folded)
-    similar = [each for each in classes if each.casefold() in close]
-    advice = "`sedsep info MODEL` lists its classes."
-    if similar:
-        advice = f"Did you mean {' or '.join(map(repr, similar[:6]))}?"
-    raise UserError(f"The model has no class {name!r}. {advice}")

@@ -1,12 +1,13 @@
-"""Which recording a name in a label file means."""
+"""Which recording a name in a label file means, and which class a name that a user typed."""
 
+import difflib
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from sedsep.errors import UserError
-from sedsep.labels.cells import is_audio_name
+from sedsep.labels.cells import clean_label, is_audio_name
 
 Parts = tuple[str, ...]
 
@@ -36,6 +37,21 @@ def match_names(names: Iterable[str], recordings: Iterable[str]) -> dict[str, st
         if candidates := by_path.get(parts) or by_ending.get(parts) or next(shorter, None):
             matches[name] = _choose(name, candidates)
     return _drop_namesakes(matches)
+
+
+def find_class(name: str, classes: Sequence[str]) -> int:
+    """The position of `name` among a model's classes, in any letter case that leaves no doubt."""
+    typed, folded = clean_label(name).casefold(), [each.casefold() for each in classes]
+    if name in classes:
+        return classes.index(name)
+    if folded.count(typed) == 1:
+        return folded.index(typed)
+    close = [each for each in folded if typed in each] or difflib.get_close_matches(typed, folded)
+    similar = [each for each in classes if each.casefold() in close]
+    advice = "`sedsep info MODEL` lists its classes."
+    if similar:
+        advice = f"Did you mean {' or '.join(map(repr, similar[:6]))}?"
+    raise UserError(f"The model has no class {name!r}. {advice}")
 
 
 def stem(name: str) -> str:
