@@ -23,6 +23,24 @@ def no_downloaded_models(tmp_path_factory):
         yield
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a trained recipe run in one worker, and the slowest of them start first."""
+    slowest = ["mini", "finished", "released"]
+
+    def rank(item):
+        is_recipe = item.path.parent.name == "egs"
+        return next(
+            (i for i, name in enumerate(slowest) if is_recipe and name in item.fixturenames),
+            len(slowest),
+        )
+
+    items.sort(key=rank)
+    for item in items:
+        if rank(item) < len(slowest):
+            item.add_marker(pytest.mark.xdist_group(slowest[rank(item)]))
+
+
 @pytest.fixture(scope="session")
 def repository():
     return Path(__file__).parents[1]

@@ -7,4 +7,5 @@ tools/install.sh test pretrained
 PATH=$PWD/tools/venv/bin:$PATH
 # Tests start many processes, each of which would otherwise compile sedsep again.
 unset PYTHONDONTWRITEBYTECODE
-exec python -m pytest --numprocesses logical --maxprocesses 4 --dist loadgroup "$@"
+exec python -m pytest --numprocesses logical --maxprocesses 4 --dist loadgroup \
+  --no-loadscope-reorder "$@"

@@ -38,7 +38,7 @@ def start_workers(words: Sequence[str], output: Path, processes: int, nodes: int
     # torchrun inherits this, or Slurm's warning would end it before its workers have saved.
     ignoring = ["sh", "-c", 'trap "" USR1; exec "$@"', "sh"]
     with stopping_at_signals(output):
-        status = subprocess.call([*ignoring, *torchrun, "-m", "sedsep", *words])
+        status = subprocess.call([*ignoring, *torchrun, "-m", "--", "sedsep", *words])
         if status and not (output / STOP).exists():
             raise UserError(f"a training process of {output} failed; its error is above.")
 

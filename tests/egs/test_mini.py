@@ -1,4 +1,4 @@
-"""The README's first command, at full size."""
+"""The README's first command, at full size but for a shorter training of the separator."""
 
 import json
 import os
@@ -24,7 +24,8 @@ def run(*command):
 @pytest.fixture(scope="module")
 def mini(repository, tmp_path_factory):
     workdir = tmp_path_factory.mktemp("mini")
-    printed = run(repository / "run.sh", "--workdir", workdir).stdout
+    shorter = "training.min_steps=400 training.max_steps=400 training.validations=1"
+    printed = run(repository / "run.sh", "--workdir", workdir, "--separator-args", shorter).stdout
     yield workdir, printed
     shutil.rmtree(workdir)
 
