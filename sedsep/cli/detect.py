@@ -12,7 +12,14 @@ import pandas as pd
 from sedsep.cli.models import add_input_arguments, load_model
 from sedsep.inference.inputs import Inputs, find_inputs, output_names, protect
 from sedsep.labels.events import no_events
-from sedsep.labels.writing import FORMATS, PER_RECORDING, format_events, plan_files, write_events
+from sedsep.labels.writing import (
+    FORMATS,
+    PER_RECORDING,
+    format_events,
+    plan_files,
+    shows_bands,
+    write_events,
+)
 from sedsep.progress import progress
 from sedsep.scoring.folders import score_paths, write_operating_points, write_scores
 
@@ -44,6 +51,7 @@ def run(options: argparse.Namespace) -> int:
     _check_outputs(options, paths)
     model = load_model(options.model, options.classes)
     model.require("detector")
+    from sedsep.inference.detecting import with_bands
     from sedsep.inference.resuming import Journal
 
     inputs = Inputs(paths, options.channel, model.channel)
@@ -51,6 +59,8 @@ def run(options: argparse.Namespace) -> int:
     events = _detect(options, model.pipeline, journal)
     if not inputs.files:
         return inputs.exit_status()
+    if shows_bands(options.output, options.format):
+        events = with_bands(events, inputs.files, model.sample_rate)
     names = list(inputs.files)
     if options.output:
         write_events(options.output, events, names, options.format, options.confidence)

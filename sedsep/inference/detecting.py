@@ -1,15 +1,19 @@
-"""Frame scores and embeddings for whole recordings."""
+"""Frame scores, embeddings and events' bands for whole recordings."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from sedsep.audio.bands import estimate_bands
 from sedsep.audio.recording import Recording
 from sedsep.errors import UserError
 from sedsep.inference.pipeline import Pipeline
 from sedsep.inference.windows import Window, Windowing, join
 from sedsep.labels.frames import DECIMALS
+from sedsep.labels.writing import BAND_COLUMNS
+from sedsep.progress import progress
 from sedsep.scoring.frame_scores import FrameScores
 
 # Post-processing is quickest on many recordings at once. This limit on them bounds its memory.
@@ -40,6 +44,17 @@ def embed_recording(pipeline: Pipeline, recording: Recording) -> np.ndarray:
         values, seconds = _joined(windows, recording.sample_rate)
     onsets = np.arange(values.shape[1]) * pipeline.frame_seconds
     return values.T[onsets.round(DECIMALS) < round(seconds, DECIMALS)]
+
+
+def with_bands(
+    events: pd.DataFrame, recordings: Mapping[str, Recording], model_rate: int
+) -> pd.DataFrame:
+    """`events` with `BAND_COLUMNS`, within the frequencies that the model hears."""
+    bands = np.zeros((len(events), len(BAND_COLUMNS)))
+    onsets, offsets = (events[edge].to_numpy(float) for edge in ("onset", "offset"))
+    for name, rows in progress(events.groupby("filename").indices.items(), "Measuring bands"):
+        bands[rows] = estimate_bands(recordings[name], onsets[rows], offsets[rows], model_rate / 2)
+    return events.assign(**dict(zip(BAND_COLUMNS, bands.T, strict=True)))
 
 
 def _joined(windows: Iterable[tuple[Window, np.ndarray]], sample_rate: int) -> Scored:

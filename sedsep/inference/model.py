@@ -20,6 +20,7 @@ from sedsep.inference.detecting import (
     embed_recording,
     in_groups,
     score_recordings,
+    with_bands,
 )
 from sedsep.inference.inputs import find_inputs
 from sedsep.inference.pipeline import Pipeline
@@ -66,9 +67,15 @@ class Model:
         return f"sedsep.load({YAMNET if is_yamnet else str(self.path)!r})"
 
     def detect(
-        self, audio: Audio, sample_rate: int | None = None, channel: int | None = None
+        self,
+        audio: Audio,
+        sample_rate: int | None = None,
+        channel: int | None = None,
+        bands: bool = False,
     ) -> pd.DataFrame:
         """A row for each event: onset and offset in seconds, event_label, confidence.
+
+        With `bands`, the columns low_hz and high_hz hold each event's frequency band.
 
         >>> events = model.detect("pond.wav")
         >>> list(events.columns)
@@ -76,10 +83,10 @@ class Model:
         """
         self.require("detector")
         recording = self._recording(audio, sample_rate, channel)
-        return self._detect({"": recording}).drop(columns="filename")
+        return self._detect({"": recording}, bands).drop(columns="filename")
 
     def detect_files(
-        self, paths: File | Iterable[File], channel: int | None = None
+        self, paths: File | Iterable[File], channel: int | None = None, bands: bool = False
     ) -> pd.DataFrame:
         """`detect` in files and folders, batched across them, with a column `filename`.
 
@@ -90,7 +97,8 @@ class Model:
         listed = [paths] if isinstance(paths, str | PathLike) else paths
         files = find_inputs([Path(path) for path in listed])
         return self._detect(
-            {name: AudioFile.open(path, channel, self.channel) for name, path in files.items()}
+            {name: AudioFile.open(path, channel, self.channel) for name, path in files.items()},
+            bands,
         )
 
     def scores(
@@ -157,10 +165,11 @@ class Model:
                 f"{self.path}: holds no {network}. Use {network}.safetensors or fused.safetensors."
             )
 
-    def _detect(self, recordings: dict[str, Recording]) -> pd.DataFrame:
+    def _detect(self, recordings: dict[str, Recording], bands: bool) -> pd.DataFrame:
         scored = zip(recordings, self._scores(list(recordings.values())), strict=True)
         groups = in_groups(self.pipeline, scored)
-        return pd.concat(map(self.pipeline.postprocessing.detect, groups), ignore_index=True)
+        events = pd.concat(map(self.pipeline.postprocessing.detect, groups), ignore_index=True)
+        return with_bands(events, recordings, self.sample_rate) if bands else events
 
     def _scores(self, recordings: Sequence[Recording]) -> Iterator[Scored]:
         for scored in score_recordings(self.pipeline, recordings):

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -18,9 +19,10 @@ FORMATS = ("tsv", "audacity", "raven", "json")
 SUFFIXES = {"raven": ".selections.txt", "audacity": ".txt", "tsv": ".tsv", "json": ".json"}
 PER_RECORDING = {"audacity": ".txt", "raven": ".Table.1.selections.txt"}
 
+BAND_COLUMNS = ["low_hz", "high_hz"]
 # Raven needs a band for each selection, and refuses one that passes the recording's Nyquist
-# frequency. Events have none, so they get one that fits every sample rate from 8 kHz.
-RAVEN_BAND = {"Low Freq (Hz)": "0.0", "High Freq (Hz)": "4000.0"}
+# frequency. Events that have none get one that fits every sample rate from 8 kHz.
+DEFAULT_BAND = dict(zip(BAND_COLUMNS, (0.0, 4000.0), strict=True))
 
 
 def format_events(
@@ -41,7 +43,7 @@ def format_ranking(events: pd.DataFrame) -> str:
     """A TSV table with a fifth column, `confidence`, whose rows keep their order."""
     columns = [*EVENT_COLUMNS, "confidence"]
     rows = [
-        [_quoted(escape_name(name)), *_timed_label((onset, offset, label, score), scored=True)]
+        [_quoted(escape_name(name)), *_timed_label(Event(onset, offset, label, score), scored=True)]
         for name, onset, offset, label, score in events[columns].itertuples(index=False)
     ]
     return _lines([columns, *rows])
@@ -82,6 +84,11 @@ def plan_files(
     }
 
 
+def shows_bands(path: Path | None, format: str | None) -> bool:
+    """Whether this output has a place for each event's frequency band."""
+    return (format or (path and _format_of(path))) == "raven"
+
+
 def _format_of(path: Path) -> str:
     for format, suffix in SUFFIXES.items():
         if path.name.lower().endswith(suffix):
@@ -107,15 +114,21 @@ def _table_names(recordings: Iterable[str]) -> dict[str, str]:
     return paths
 
 
-Event = tuple[float, float, str, float]
-"""Onset, offset, label and confidence, which is NaN where unknown."""
+class Event(NamedTuple):
+    onset: float
+    offset: float
+    label: str
+    confidence: float = np.nan
+    low_hz: float = np.nan
+    high_hz: float = np.nan
 
 
 def _by_recording(events: pd.DataFrame, filenames: Sequence[str]) -> dict[str, list[Event]]:
     recordings: dict[str, list[Event]] = {name: [] for name in filenames}
-    table = events.reindex(columns=[*EVENT_COLUMNS, "confidence"])
-    for name, onset, offset, label, score in zip(*(table[c].tolist() for c in table), strict=True):
-        recordings.setdefault(name, []).append((onset, offset, str(label), score))
+    table = events.reindex(columns=[*EVENT_COLUMNS, "confidence", *BAND_COLUMNS])
+    columns = (column.tolist() for _, column in table.fillna(DEFAULT_BAND).items())
+    for name, onset, offset, label, *more in zip(*columns, strict=True):
+        recordings.setdefault(name, []).append(Event(onset, offset, str(label), *more))
     return recordings
 
 
@@ -148,11 +161,13 @@ def _desed(recordings: dict[str, list[Event]], scored: bool) -> str:
 
 def _raven(events: list[Event], scored: bool) -> str:
     times = ["Begin Time (s)", "End Time (s)"]
-    rows = [["Selection", "View", "Channel", *times, *RAVEN_BAND, "Annotation", "Confidence"]]
+    band = ["Low Freq (Hz)", "High Freq (Hz)"]
+    rows = [["Selection", "View", "Channel", *times, *band, "Annotation", "Confidence"]]
     for selection, event in enumerate(events, 1):
         *times, label = _timed_label(event)
-        place = [str(selection), "Spectrogram 1", "1", *times, *RAVEN_BAND.values()]
-        rows.append([*place, label, _number(event[3])])
+        band = [_number(event.low_hz), _number(event.high_hz)]
+        place = [str(selection), "Spectrogram 1", "1", *times, *band]
+        rows.append([*place, label, _number(event.confidence)])
     return _lines(row if scored else row[:-1] for row in rows)
 
 
@@ -161,16 +176,15 @@ def _json(recordings: dict[str, list[Event]]) -> str:
         dict(zip(EVENT_COLUMNS, (name, *event), strict=True))
         | ({} if np.isnan(score) else {"confidence": score})
         for name, rows in recordings.items()
-        for *event, score in rows
+        for *event, score, _, _ in rows
     ]
     document = {"filenames": list(recordings), "events": events}
     return json.dumps(document, indent=2, ensure_ascii=False) + "\n"
 
 
 def _timed_label(event: Event, scored: bool = False) -> list[str]:
-    onset, offset, label, confidence = event
-    cells = [_number(onset), _number(offset), _quoted(escape_formula(label))]
-    return [*cells, _number(confidence)] if scored else cells
+    cells = [_number(event.onset), _number(event.offset), _quoted(escape_formula(event.label))]
+    return [*cells, _number(event.confidence)] if scored else cells
 
 
 def _number(value: float) -> str:

@@ -17,8 +17,9 @@ from sedsep.fusion.pooling import LateFusion
 from sedsep.inference.model import Model
 from sedsep.recipe.cache import TrainedModel
 from sedsep.recipe.dump import Dump
-from tests.own_data import record as record_noise
-from tests.own_data import write_events
+
+from ..own_data import record as record_noise
+from ..own_data import write_events
 
 # Clips last 2 s. Events cross a cut, end just after one, and touch each other at one.
 EVENTS = [(0.3, 0.8, "high"), (1.5, 2.01, "low"), (3.0, 4.0, "middle"), (3.2, 5.4, "high")]
