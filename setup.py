@@ -11,7 +11,7 @@ setup(
     python_requires=">=3.11",
     packages=find_packages(include=["sedsep", "sedsep.*"]),
     package_data={
-        "sedsep": ["py.typed", "report/templates/*"],
+        "sedsep": ["py.typed", "report/templates/*", "review/templates/*"],
         # `template` links to egs/TEMPLATE, and its `utils` to utils/. A wheel gets their files.
         "sedsep.recipe": [
             f"template/{files}"
@@ -31,6 +31,7 @@ setup(
         "numba>=0.61",
         "numpy>=2",
         "pandas>=2.2",
+        "pillow>=10",
         "platformdirs>=4",
         "pydantic>=2.8",
         "pyyaml>=6",
@@ -55,6 +56,7 @@ setup(
             "ai-edge-litert",
             "hypothesis",
             "mypy",
+            "playwright",
             "pyloudnorm",
             "pytest",
             "pytest-xdist>=3.8",

@@ -20,7 +20,7 @@ LAYERS = [
     {"splits", "soundscapes", "features", "training", "scoring"},
     {"corpora", "detection", "separation"},
     {"fusion"},
-    {"inference", "report", "counting"},
+    {"inference", "report", "review", "counting"},
     {"design"},
     {"recipe"},
     {"cli"},

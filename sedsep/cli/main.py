@@ -15,6 +15,7 @@ COMMANDS = {
     "detect": "find sound events in recordings",
     "search": "rank the sounds in recordings by their likeness to an example",
     "count": "count detections by recording, folder, hour or day",
+    "review": "make a page on which to hear, accept, reject and correct detections",
     "separate": "split recordings into sources",
     "score": "score any system's detections",
     "score-separation": "score any system's separated sources",

@@ -126,6 +126,8 @@ def summary(sets: Sequence[DataSet]) -> str:
 
 
 def _labels(data_set: DataSet) -> pd.DataFrame:
+    if data_set.verdicts is not None:
+        return data_set.verdicts[data_set.verdicts["present"]]
     tables = (table for table in (data_set.events, data_set.tags) if table is not None)
     return next(tables, pd.DataFrame(columns=["filename", "event_label"]))
 

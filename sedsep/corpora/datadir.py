@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 import pandas as pd
 
@@ -16,6 +17,13 @@ COLUMNS: dict[str, dict[str, type]] = {
     "clips": {"filename": str, "path": str, "start": float, "duration": float},
     "events": {"filename": str, "onset": float, "offset": float, "event_label": str},
     "tags": {"filename": str, "event_label": str},
+    "verdicts": {
+        "filename": str,
+        "onset": float,
+        "offset": float,
+        "event_label": str,
+        "present": bool,
+    },
     "stems": {"filename": str, "role": str, "label": str, "path": str},
     "origins": {"filename": str, "recording": str, "start": float, "group": str},
     "recordings": {"filename": str, "path": str, "start": float, "duration": float, "group": str},
@@ -27,7 +35,7 @@ COLUMNS: dict[str, dict[str, type]] = {
 class SetInfo(Config):
     """A set's `set.json`."""
 
-    kind: Kind
+    kind: Kind | Literal["reviewed"]
     uses: tuple[Use, ...]
     family: Family | None = None
 
@@ -60,6 +68,8 @@ class DataSet:
     """What a strongly labelled set's clips were cut from. Tuning and the report score these."""
     recording_events: pd.DataFrame | None = None
     """The events before they were cut, timed from their recording's start."""
+    verdicts: pd.DataFrame | None = None
+    """Reviewed detections: spans in which a class is `present` or is not. The rest is unknown."""
 
     @property
     def training_events(self) -> pd.DataFrame | None:

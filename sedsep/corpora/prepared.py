@@ -79,7 +79,9 @@ def audio_signature(data_set: DataSet) -> str:
 
 def tables_digest(data_set: DataSet) -> str:
     """A digest of the tables without their paths, so that a corpus can be moved."""
-    tables = (data_set.clips, data_set.training_events, data_set.tags, data_set.stems)
+    tables = [data_set.clips, data_set.training_events, data_set.tags, data_set.stems]
+    if data_set.verdicts is not None:  # Other sets keep the digests that they had in version 0.2.
+        tables.append(data_set.verdicts)
     return digest(
         [
             None if table is None else table.drop(columns="path", errors="ignore").to_json()

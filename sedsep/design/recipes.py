@@ -63,7 +63,7 @@ def design_for_recordings(
     corpus, design = OwnCorpus(config, ValidationReport()), Design()
     tasks, paths, durations, lengths, weak = [], [], [], [], []
     sounds = pd.DataFrame(columns=SOUND_COLUMNS)
-    if recordings := corpus.recordings:
+    if recordings := corpus.recordings and corpus.recordings.or_reviewed():
         table = recordings.table[recordings.table["kind"] != "unlabelled"]
         if table.empty:
             cause = f"{config.audio}: no usable recording has labels."

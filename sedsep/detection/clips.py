@@ -14,7 +14,7 @@ from sedsep.labels.frames import activity, encode
 from sedsep.soundscapes.scene import Event
 from sedsep.training.batches import Rows
 
-KINDS = ("strong", "weak", "unlabelled")
+KINDS = ("strong", "weak", "reviewed", "unlabelled")
 
 
 @dataclass(frozen=True)
@@ -29,9 +29,13 @@ class FeatureSet:
     embeddings: Store | None = None
     soft_events: pd.DataFrame | None = None
     """Events with a `confidence`, which take the place of `events` as the targets."""
+    verdicts: pd.DataFrame | None = None
+    """Instead of other labels: spans in which a class is `present` or is not."""
 
     @property
     def kind(self) -> str:
+        if self.verdicts is not None:
+            return "reviewed"
         if self.events is not None:
             return "strong"
         return "unlabelled" if self.tags is None else "weak"
@@ -59,7 +63,11 @@ class Clips:
         return [rows[clips] for rows in self._embeddings]
 
     def targets(self, detector: Detector) -> np.ndarray:
-        """`[clip, frame, class]` for strong or soft labels, `[clip, class]` for weak ones."""
+        """`[clip, frame, class]` for strong or soft labels, `[clip, class]` for weak ones.
+
+        Reviewed clips have each class twice: whether it is present, then whether that is unknown.
+        In this form, every augmentation of strong labels is right for both halves.
+        """
         return np.concatenate([_targets(each, detector) for each in self.sets])
 
 
@@ -84,13 +92,19 @@ def event_targets(clips: Sequence[list[Event]], samples: int, detector: Detector
 
 def _targets(clips: FeatureSet, detector: Detector) -> np.ndarray:
     filenames, config = list(clips.durations), detector.config
+    frames = clips.mixtures.shape[2] // config.encoder.time_pooling
+
+    def encoded(events: pd.DataFrame, round_up: bool, partial: bool) -> np.ndarray:
+        seconds = detector.frame_seconds
+        return encode(events, filenames, detector.classes, frames, seconds, round_up, partial)
+
+    if (verdicts := clips.verdicts) is not None:
+        accepted = verdicts[verdicts["present"]]
+        is_present = encoded(accepted, config.round_offsets_up, config.partial_frames)
+        return np.concatenate([is_present, ~encoded(verdicts, True, False)], axis=-1)
     if clips.events is not None:
-        frames = clips.mixtures.shape[2] // config.encoder.time_pooling
-        seconds, round_up = detector.frame_seconds, config.round_offsets_up
         events = clips.events if clips.soft_events is None else clips.soft_events
-        return encode(
-            events, filenames, detector.classes, frames, seconds, round_up, config.partial_frames
-        )
+        return encoded(events, config.round_offsets_up, config.partial_frames)
     present = np.zeros((len(filenames), len(detector.classes)), bool)
     if clips.tags is not None:
         rows = pd.Index(filenames).get_indexer(clips.tags["filename"])

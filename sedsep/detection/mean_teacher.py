@@ -23,6 +23,9 @@ from sedsep.training.dynamic_mixing import Mixer
 from sedsep.training.schedule import ramp
 from sedsep.training.task import Task
 
+REVIEWED_SHARE = 1 / 3
+"""A batch has this many reviewed clips for each of `batch.strong`, if there are any."""
+
 
 class MeanTeacher(Task):
     def __init__(
@@ -43,7 +46,8 @@ class MeanTeacher(Task):
         super().__init__()
         self.config, self.seed, self.mixer = detector.config, seed, mixer
         self.to_signals, self.to_embeddings = to_signals, to_embeddings
-        sizes = self.config.batch.model_dump()
+        sizes, ranks = self.config.batch.model_dump(), distributed.world_size()
+        sizes["reviewed"] = ranks * math.ceil(REVIEWED_SHARE * sizes["strong"] / ranks)
         self.clips = by_kind([each for each in train if sizes[each.kind]], device)
         self.targets = {kind: clips.targets(detector) for kind, clips in self.clips.items()}
         self.samplers = {
@@ -55,7 +59,10 @@ class MeanTeacher(Task):
                 "batch normalisation needs two clips in each process. Raise the sizes under "
                 "`batch` in the detector's configuration."
             )
-        self.steps_per_epoch = min(sampler.steps_per_pass for sampler in self.samplers.values())
+        # A few reviewed clips must not shorten the epoch of a large corpus.
+        passes = {kind: sampler.steps_per_pass for kind, sampler in self.samplers.items()}
+        others = [steps for kind, steps in passes.items() if kind != "reviewed"]
+        self.steps_per_epoch = min(others or passes.values())
         self.validation = Validation(validation, detector, device)
         detector.scaler.fit(
             clips.features(rows)
@@ -95,7 +102,7 @@ class MeanTeacher(Task):
         return self.teacher if self.config.keep == "teacher" else self.student
 
     def _batch(self, step: int) -> tuple[list[Tensor], dict[str, Tensor]]:
-        """The augmented inputs (strong, weak, then unlabelled clips), and each kind's targets."""
+        """The augmented inputs (each kind of clip in turn), and each kind's targets."""
         config = self.config.augmentation
         random = np.random.default_rng([self.seed, step, distributed.rank()])
         batches, targets = [], {}
@@ -104,7 +111,7 @@ class MeanTeacher(Task):
             aligned = [to_device(labels, features.device).float(), *embeddings]
             if kind != "unlabelled":
                 features, aligned = augmentation.blend(features, aligned, config, random)
-            if kind == "strong" and config.time_shift:
+            if kind in ("strong", "reviewed") and config.time_shift:
                 # Embeddings may have longer steps than the targets, and move only by whole ones.
                 steps, pooling = aligned[-1].size(-2), self.config.encoder.time_pooling
                 frames = round(random.integers(steps) * labels.shape[1] / steps)
@@ -152,7 +159,14 @@ def mean_teacher_losses(
     """Equation 7 of Zhu et al. The batch holds the clips of each kind in the order of `targets`."""
     losses, start = {}, 0
     for kind, wanted in targets.items():
-        if kind != "unlabelled":
+        if kind == "reviewed":
+            present, unknown = wanted.chunk(2, dim=-1)
+            # Where clips were overlaid, a class is present if it is in either of them.
+            known = (1 - unknown).maximum(present)
+            frames = student.frames[start : start + len(wanted)]
+            # After mixup, `present` is a share of the whole, and not of the part that is known.
+            losses[kind] = _cross_entropy(frames, present / known.clamp_min(1e-6), known)
+        elif kind != "unlabelled":
             predicted = student.frames if kind == "strong" else student.clips
             losses[kind] = _cross_entropy(predicted[start : start + len(wanted)], wanted)
         start += len(wanted)
@@ -160,7 +174,7 @@ def mean_teacher_losses(
     return losses | {"consistency": consistency * disagreement}
 
 
-def _cross_entropy(probabilities: Tensor, targets: Tensor) -> Tensor:
+def _cross_entropy(probabilities: Tensor, targets: Tensor, weights: Tensor | float = 1) -> Tensor:
     # PyTorch's binary_cross_entropy aborts at a NaN, before the training loop can explain it.
     present, absent = (probabilities + 1e-12).log(), (1 + 1e-6 - probabilities).log()
-    return -torch.lerp(absent, present, targets).mean()
+    return -(weights * torch.lerp(absent, present, targets)).mean()

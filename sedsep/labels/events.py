@@ -18,6 +18,9 @@ class Labels:
     filenames: list[str]
     """Every recording that is named, with or without events, in order of first appearance."""
     kind: Literal["strong", "weak", "unlabelled"]
+    verdicts: pd.DataFrame | None = None
+    """From a review: `EVENT_COLUMNS` and `present`. `events` then has only the accepted ones, and
+    is not a complete account of any recording."""
 
 
 _NO_EVENTS = pd.DataFrame(columns=EVENT_COLUMNS).astype({"onset": float, "offset": float})

@@ -11,12 +11,13 @@ import pandas as pd
 from sedsep.labels import ambiguity, raven
 from sedsep.labels.cells import MISSING, clean_label, parse_confidence
 from sedsep.labels.columns import suggests_time
-from sedsep.labels.events import TAG_COLUMNS, Labels, no_events, no_tags
+from sedsep.labels.events import EVENT_COLUMNS, TAG_COLUMNS, Labels, no_events, no_tags
 from sedsep.labels.matching import match_names, stem
 from sedsep.labels.options import SOFT_LABEL_THRESHOLD
 from sedsep.labels.soft import is_segmented, join_segments
 from sedsep.labels.table import Table, column_option
 from sedsep.labels.tools import is_birdnet, is_detector_output
+from sedsep.labels.verdicts import is_review, read_verdicts
 
 NO_CALL = "nocall"
 """BirdNET's and BirdCLEF's label for audio in which there is nothing."""
@@ -50,6 +51,8 @@ class Interpreter:
         """The labels in `table`, which belong to `recording` unless the table names its own."""
         if not table.header:
             return Labels(no_events(), no_tags(), [recording], "strong")
+        if is_review(table):
+            return self._review(table)
         ambiguity.check_labels_are_classes(table)
         if "filename" in table.roles:
             ambiguity.check_filename_column(table)
@@ -70,6 +73,12 @@ class Interpreter:
         if sum(bool(heading.strip()) for heading in table.header) > len(table.roles):
             raise table.missing_column("event_label")
         return Labels(no_events(), no_tags(), _distinct(files), "unlabelled")
+
+    def _review(self, table: Table) -> Labels:
+        verdicts = read_verdicts(table)
+        verdicts = verdicts[self._is_wanted(verdicts["event_label"].to_numpy(object))]
+        events = verdicts.loc[verdicts["present"], EVENT_COLUMNS].reset_index(drop=True)
+        return Labels(events, no_tags(), _distinct(table.filenames()), "strong", verdicts)
 
     def _tags(self, files: np.ndarray, lists: np.ndarray) -> pd.DataFrame:
         pairs = [

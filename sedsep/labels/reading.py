@@ -113,7 +113,10 @@ class LabelReader:
             file.relative_to(folder): self._read_file(file, folder, min_confidence)
             for file in files
         }
-        kinds = {labels.kind: file for file, labels in tables.items()}
+        kinds = {
+            labels.kind if labels.verdicts is None else "a review": file
+            for file, labels in tables.items()
+        }
         if len(kinds) > 1:
             examples = ", ".join(f"{file} is {kind}" for kind, file in kinds.items())
             raise UserError(
@@ -132,7 +135,7 @@ class LabelReader:
             rows[rows["filename"].isin(found)].reset_index(drop=True)
             for rows in (labels.events, labels.tags)
         )
-        return Labels(events, tags, list(found), labels.kind)
+        return replace(labels, events=events, tags=tags, filenames=list(found))
 
 
 def read_durations(path: Path) -> dict[str, float]:
@@ -178,12 +181,15 @@ def _rename(labels: Labels, names: dict[str, str]) -> Labels:
         return rows.assign(filename=[names.get(name, name) for name in rows["filename"]])
 
     filenames = [names.get(name, name) for name in labels.filenames]
-    return Labels(renamed(labels.events), renamed(labels.tags), filenames, labels.kind)
+    verdicts = None if labels.verdicts is None else renamed(labels.verdicts)
+    return Labels(renamed(labels.events), renamed(labels.tags), filenames, labels.kind, verdicts)
 
 
 def _merge(parts: list[Labels]) -> Labels:
     """One set of labels, in which an event that two tables give counts once."""
     merged = replace(parts[0], filenames=list(dict.fromkeys(n for p in parts for n in p.filenames)))
+    if reviews := [part.verdicts for part in parts if part.verdicts is not None]:
+        merged = replace(merged, verdicts=pd.concat(reviews).drop_duplicates(ignore_index=True))
     if tags := [part.tags for part in parts if len(part.tags)]:
         return replace(merged, tags=pd.concat(tags).drop_duplicates(ignore_index=True))
     if tables := [part.events for part in parts if len(part.events)]:

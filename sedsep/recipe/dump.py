@@ -49,9 +49,8 @@ class DetectorInputs(NamedTuple):
             Store(step.result()) if step else None for step in (self.sources, self.embeddings)
         )
         mixtures = Store(self.mixtures.result())
-        return FeatureSet(
-            data.durations, mixtures, sources, data.events, data.tags, embeddings, data.soft_events
-        )
+        stored = data.durations, mixtures, sources, data.events, data.tags, embeddings
+        return FeatureSet(*stored, data.soft_events, data.verdicts)
 
 
 class Dump:

@@ -11,6 +11,7 @@ from sedsep.corpora.clip_set import ClipSet
 from sedsep.corpora.kinds import Family, Use
 from sedsep.corpora.prepared import soundbank_table
 from sedsep.corpora.split_records import prepared_split
+from sedsep.detection.clips import KINDS
 from sedsep.detection.config import DetectorConfig, FineTuningConfig
 from sedsep.errors import UserError
 from sedsep.fusion.names import Integration
@@ -72,7 +73,7 @@ class Plan:
         return [step for step in steps.values() if step.stage == stage]
 
     def detection_sets(self, use: Use) -> list[ClipSet]:
-        kinds = {"train": ("strong", "weak", "unlabelled"), "validation": ("strong", "weak")}
+        kinds = {"train": KINDS, "validation": ("strong", "weak")}
         return [each for each in self._sets(use) if each.kind in kinds.get(use, ("strong",))]
 
     def separation_sets(self, use: Use, family: Family) -> list[ClipSet]:

@@ -48,6 +48,11 @@ class FileScorer:
         truth = self.reader.read(labels)
         if truth.kind == "unlabelled":
             raise UserError(f"{labels}: names clips but no classes, so nothing can be scored.")
+        if truth.verdicts is not None:
+            raise UserError(
+                f"{labels}: is a review, which says nothing of what was not detected, so cannot "
+                "give a recall. Score against recordings that are labelled in full."
+            )
         self._is_weak = truth.kind == "weak"
         self.reference = Reference(self._events(truth, labels), self._durations)
         labelled = {self._names[name] for name in truth.filenames}

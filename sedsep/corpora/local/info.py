@@ -42,6 +42,11 @@ def read_info(folder: Path, needs_uses: bool = False) -> SetInfo:
     if isinstance(given.get("uses"), str):
         given["uses"] = [given["uses"]]
     info = validate(SetInfo, defaults | given, str(path))
+    if info.kind == "reviewed":
+        raise UserError(
+            f"{folder}: a reviewed set cannot be written or edited by hand. Delete it, and correct "
+            "the table that the review saved."
+        )
     if info.kind in TABLE_OF_KIND and info.kind not in present:
         raise UserError(f"{path}: a {kind} set needs {TABLE_OF_KIND[info.kind]} beside it.")
     if "train" in info.uses and len(set(info.uses)) > 1:

@@ -29,11 +29,20 @@ class Recordings:
     """`COLUMNS`, and `kind`: strong if a recording has timed labels, else weak or unlabelled."""
     events: pd.DataFrame
     tags: pd.DataFrame
-    """In both tables, `filename` is a `recording` of `table`."""
+    verdicts: pd.DataFrame
+    """In these three tables, `filename` is a `recording` of `table`."""
 
     @property
     def durations(self) -> dict[str, float]:
         return dict(zip(self.table["recording"], self.table["duration"], strict=True))
+
+    def or_reviewed(self) -> "Recordings":
+        """If reviews are the only labels, their accepted events decide a recipe's settings."""
+        if (self.table["kind"] != "unlabelled").any():
+            return self
+        events = self.verdicts.loc[self.verdicts["present"], EVENT_COLUMNS]
+        kinds = self.table["kind"].mask(self.table["recording"].isin(events["filename"]), "strong")
+        return replace(self, table=self.table.assign(kind=kinds), events=events)
 
 
 def read_recordings(
@@ -42,7 +51,7 @@ def read_recordings(
     sites = _list_audio(audio)
     table = _measure(sites, report)
     named: dict[str, set[str]] = {"strong": set(), "weak": set(), "unlabelled": set()}
-    events, tags = make_table("events", []), make_table("tags", [])
+    events, tags, verdicts = (make_table(name, []) for name in ("events", "tags", "verdicts"))
     # Missing audio is found here, since labels may name a `wav.scp`'s files as well as its keys.
     durations = dict(zip(table["recording"], table["duration"], strict=True))
     reader = LabelReader(replace(options, skip_missing_audio=False), durations)
@@ -60,6 +69,11 @@ def read_recordings(
                 for name in missing
             ]
         report.fatal += _competing_tables(path, matches) if path.is_dir() else []
+        if labels.verdicts is not None:
+            # A review leaves most of a recording unheard, so it does not make it a labelled one.
+            named["unlabelled"] |= set(matches.values())
+            verdicts = _append_labels(verdicts, labels.verdicts, matches)
+            continue
         named[labels.kind] |= set(matches.values())
         events = _append_labels(events, labels.events[EVENT_COLUMNS], matches)
         tags = _append_labels(tags, labels.tags, matches)
@@ -78,7 +92,10 @@ def read_recordings(
         )
     strong, weak = (table["recording"][table["kind"] == kind] for kind in ("strong", "weak"))
     return Recordings(
-        table, events[events["filename"].isin(strong)], tags[tags["filename"].isin(weak)]
+        table,
+        events[events["filename"].isin(strong)],
+        tags[tags["filename"].isin(weak)],
+        verdicts[verdicts["filename"].isin(table["recording"])],
     )
 
 

@@ -11,6 +11,7 @@ from sedsep.corpora.check import check_spelling, check_splits, check_times, clas
 from sedsep.corpora.clips import make_table
 from sedsep.corpora.datadir import COLUMNS, DataSet, SetInfo, Use
 from sedsep.corpora.own.config import RecordingsConfig
+from sedsep.corpora.own.corrections import place_verdicts, with_missed_events
 from sedsep.corpora.own.grouping import group_sources
 from sedsep.corpora.own.recordings import Recordings, read_recordings
 from sedsep.corpora.own.splits import Splitter
@@ -28,7 +29,13 @@ USES: dict[str, tuple[Use, ...]] = {
     "validation": ("validation", "tuning"),
     "test": ("test",),
 }
-PREFIXES = {"strong": "", "weak": "weak_", "unlabelled": "unlabelled_", "separation": "dry_"}
+PREFIXES = {
+    "strong": "",
+    "weak": "weak_",
+    "reviewed": "reviewed_",
+    "unlabelled": "unlabelled_",
+    "separation": "dry_",
+}
 WEAK_OVERHANG = 1.02
 """A weakly labelled recording of up to this many times a clip's length is cut to one clip."""
 
@@ -103,7 +110,28 @@ class OwnCorpus:
         if self.stems:
             of_stems = windows.loc[windows["is_mixture"], ["filename", "recording"]]
             labels["separation"] = "stems", of_stems.merge(self.stems.stems, on="recording")
+        if self.recordings and len(self.recordings.verdicts):
+            classes = {*events["event_label"], *tags["event_label"]}
+            verdicts = self._verdicts(self.recordings, windows, classes)
+            labels["reviewed"] = "verdicts", verdicts
+            labels["strong"] = "events", with_missed_events(events, verdicts, windows)
+            # The windows stay in their own sets too, whose stored features then still serve.
+            is_reviewed = windows["filename"].isin(verdicts["filename"]) & ~windows["is_mixture"]
+            windows = pd.concat([windows, windows[is_reviewed].assign(kind="reviewed")])
         return _data_sets(windows[windows["used"]], labels, events)
+
+    def _verdicts(
+        self, recordings: Recordings, windows: pd.DataFrame, classes: set[str]
+    ) -> pd.DataFrame:
+        verdicts = recordings.verdicts
+        check_times(verdicts, recordings.durations, 0, self.report)
+        check_spelling([*classes, *verdicts["event_label"]], self.report)
+        if not classes:
+            self.report.warnings.append(
+                "The only labels are reviews, which do not say what a quiet stretch is. Expect "
+                "many false alarms, until some recordings or stretches are labelled in full."
+            )
+        return place_verdicts(verdicts, recordings.table, windows, classes, self.report)
 
     def _fit_weak_labels_to_clips(
         self, table: pd.DataFrame, tags: pd.DataFrame, clip_seconds: float

@@ -1,0 +1,1 @@
+"""`sedsep review`: a page on which a listener accepts, rejects and corrects detections."""
