@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from sedsep.labels import ambiguity, raven
-from sedsep.labels.cells import MISSING, clean_label, parse_confidence
-from sedsep.labels.columns import suggests_time
+from sedsep.labels.cells import MISSING, clean_label, parse_confidence, parse_number
+from sedsep.labels.columns import find_column, suggests_time
 from sedsep.labels.events import EVENT_COLUMNS, TAG_COLUMNS, Labels, no_events, no_tags
 from sedsep.labels.matching import match_names, stem
 from sedsep.labels.options import SOFT_LABEL_THRESHOLD
@@ -18,6 +18,7 @@ from sedsep.labels.soft import is_segmented, join_segments
 from sedsep.labels.table import Table, column_option
 from sedsep.labels.tools import is_birdnet, is_detector_output
 from sedsep.labels.verdicts import is_review, read_verdicts
+from sedsep.labels.writing import BAND_COLUMNS
 
 NO_CALL = "nocall"
 """BirdNET's and BirdCLEF's label for audio in which there is nothing."""
@@ -40,8 +41,10 @@ _NOT_PRESENT = _SAYS_ABSENT | {
 class Interpreter:
     """Takes the chosen classes from tables, and counts the rows that it leaves out."""
 
-    def __init__(self, classes: Sequence[str], durations: Mapping[str, float]) -> None:
-        self.durations = durations
+    def __init__(
+        self, classes: Sequence[str], durations: Mapping[str, float], keep_bands: bool = False
+    ) -> None:
+        self.durations, self.keep_bands = durations, keep_bands
         self.wanted = set(map(clean_label, classes))
         self.classes_seen: set[str] = set()
         self.left_out: Counter[str] = Counter()
@@ -117,6 +120,8 @@ class Interpreter:
             rows, within_files = self._raven_pieces(table, events, timed, rows)
         if confidence is not None:
             events["confidence"] = confidence
+        if self.keep_bands:
+            events |= _bands(table)
         frame = pd.DataFrame({c: cells[rows] for c, cells in events.items()} | within_files)
         is_thresholded = min_confidence != 0 and not is_detector_output(table)
         lengths = (offsets - onsets)[timed]
@@ -201,6 +206,15 @@ def _confidence(table: Table) -> np.ndarray | None:
             ),
         )
     return values if np.isfinite(values).any() and not is_text.any() else None
+
+
+def _bands(table: Table) -> dict[str, np.ndarray]:
+    """The events' frequencies, from Raven's columns or from those of `BAND_COLUMNS`."""
+    return {
+        column: table.at(found[0]).map(parse_number, float)
+        for column, in_raven in zip(BAND_COLUMNS, ("Low Freq (Hz)", "High Freq (Hz)"), strict=True)
+        if (found := find_column(table.header, column) or find_column(table.header, in_raven))
+    }
 
 
 def _absent_rows(table: Table) -> np.ndarray:

@@ -46,10 +46,13 @@ class LabelReader:
     """Reads several paths under one set of options, each of which need suit only some of them."""
 
     def __init__(
-        self, options: LabelOptions | None = None, durations: Mapping[str, float] | None = None
+        self,
+        options: LabelOptions | None = None,
+        durations: Mapping[str, float] | None = None,
+        keep_bands: bool = False,
     ) -> None:
         self.options, self.durations = options or LabelOptions(), durations
-        self._interpreter = Interpreter(self.options.classes, durations or {})
+        self._interpreter = Interpreter(self.options.classes, durations or {}, keep_bands)
         self._roles_found: set[str] = set()
 
     def load_durations(self, path: Path) -> dict[str, float]:

@@ -28,7 +28,7 @@ class Entry:
     runs: Sequence[Result]
     """One for each seed."""
     baseline: "Entry | None" = None
-    """The detector without separation, if this system uses it."""
+    """The detector without separation, if this system uses it, or else the starting model."""
     details: Row = field(default_factory=dict)
     """More for the row: `experiments`, `tuned_on`, `late_fusion`, `confirmation`..."""
     detections: dict[str, pd.DataFrame] = field(default_factory=dict)

@@ -13,6 +13,7 @@ from sedsep.corpora.whole import is_cut, resampled_groups
 from sedsep.features.store import Store
 from sedsep.report.entries import Entry, Row
 from sedsep.report.study import DetectionSystem, SeparationTest, Study
+from sedsep.report.wording import STARTING_MODEL
 from sedsep.scoring.bootstrap import Result
 from sedsep.scoring.detection import evaluate_system
 from sedsep.scoring.psds import why_psds_misleads
@@ -53,6 +54,8 @@ def detection_entries(study: Study) -> list[Entry]:
                 entry = found[system.name]
                 if alone := _without_separation(system, firsts):
                     entry.baseline = found[alone.name]
+                elif system.name != STARTING_MODEL:
+                    entry.baseline = found.get(STARTING_MODEL)
                 if is_headline and system.name in study.confirmations:
                     entry.details["confirmation"] = study.confirmations[system.name]
             entries += found.values()

@@ -137,9 +137,9 @@ def _differences(groups: Sequence[Sequence[Row]]) -> Section:
         for keys in [wording.headline(rows[0])]
     ]
     note = (
-        "Each system less the detector that had as much training but no separation, with 95% "
-        "intervals from resampling the same clips for both. Differences in bold have an interval "
-        "that excludes zero."
+        "Each fused system less the detector that had as much training but no separation, and each "
+        "fine-tuned detector less its starting model, with 95% intervals from resampling the same "
+        "clips for both. Differences in bold have an interval that excludes zero."
     )
     return Section("Paired differences", [note], _folded(tables, but_first=True))
 

@@ -46,6 +46,8 @@ BACKGROUND = {"background_false_alarms_per_hour": "False alarms an hour"}
 LABELS = {key: f"{name} (dB)" for key, name in DECIBELS.items()}
 LABELS |= SOURCE_COUNTS | DETECTION | BACKGROUND
 EXTRA_TRAINING = " + extra training"
+STARTING_MODEL = "starting model"
+PAIRED_INTERVAL = ", paired 95% interval"
 OTHER_USES = {"tuning": "the tuning set itself", "validation": "also chose checkpoints"}
 
 
@@ -129,10 +131,19 @@ def set_title(row: Row) -> str:
 
 
 def verdicts(rows: Sequence[Row], headline_set: str | None) -> list[str]:
-    """Whether separation helped: a line for each system that uses it."""
-    fused = [r for r in rows if "baseline" in r and r["set"] == headline_set and is_main(r, rows)]
+    """Whether fine-tuning helped, and whether separation did: a line for each system."""
+    paired = [r for r in rows if "baseline" in r and r["set"] == headline_set and is_main(r, rows)]
+    fine_tuned = [
+        f"Is {row['system']} better than the {STARTING_MODEL}? {_verdict(row, PAIRED_INTERVAL)}"
+        for row in paired
+        if row["baseline"] == STARTING_MODEL
+    ]
+    return fine_tuned + _on_separation([r for r in paired if r["baseline"] != STARTING_MODEL])
+
+
+def _on_separation(fused: Sequence[Row]) -> list[str]:
     if len(fused) == 1:
-        return [f"Did separation help? {_verdict(fused[0], ', paired 95% interval')}"]
+        return [f"Did separation help? {_verdict(fused[0], PAIRED_INTERVAL)}"]
     lines = [f"With {row['system']}? {_verdict(row)}" for row in fused]
     return ["Did separation help? Brackets hold paired 95% intervals.", *lines] if lines else []
 

@@ -11,10 +11,9 @@ from sedsep.labels.events import EVENT_COLUMNS
 from sedsep.labels.matching import match_names
 from sedsep.labels.options import LabelOptions
 from sedsep.labels.reading import LabelReader
+from sedsep.labels.writing import BAND_COLUMNS, DEFAULT_BAND
 
 logger = logging.getLogger(__name__)
-
-BAND_COLUMNS = ["low_hz", "high_hz"]
 
 
 def read_detections(
@@ -26,12 +25,14 @@ def read_detections(
     """
     if not audio.exists():
         raise UserError(f"{audio}: no such folder. Give the one that the detections were made in.")
-    reader, files = LabelReader(options), find_inputs([audio])
+    reader, files = LabelReader(options, keep_bands=True), find_inputs([audio])
     labels = reader.read(path) if options.min_confidence else reader.read_detections(path)
     reader.check_options_were_used()
     if labels.kind != "strong":
         raise UserError(f"{path}: has no onsets and offsets, so there is nothing to play.")
     events = labels.events.reindex(columns=[*EVENT_COLUMNS, "confidence", *BAND_COLUMNS])
+    # Raven's tables must have a band, so one is made up for events that have none.
+    events.loc[(events[BAND_COLUMNS] == DEFAULT_BAND).all(axis=1), BAND_COLUMNS] = float("nan")
     names = events["filename"].map(match_names(events["filename"], files))
     if len(missing := events["filename"][names.isna()]):
         if not options.skip_missing_audio:

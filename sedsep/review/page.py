@@ -15,8 +15,8 @@ from sedsep.inference.inputs import Inputs
 from sedsep.labels.cells import escape_name
 from sedsep.labels.events import EVENT_COLUMNS
 from sedsep.labels.verdicts import DETECTED
+from sedsep.labels.writing import BAND_COLUMNS
 from sedsep.progress import progress
-from sedsep.review.detections import BAND_COLUMNS
 from sedsep.review.excerpts import LONGEST_REVIEWED_SECONDS, write_excerpt
 from sedsep.review.orders import ORDERS, ordered
 

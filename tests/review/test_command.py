@@ -46,6 +46,16 @@ def test_ultrasound_is_slowed_and_drawn_where_it_lies():
     assert [columns.min(), columns.max()] == pytest.approx([333, 667], abs=10)
 
 
+def test_ravens_bands_are_shown_unless_they_are_made_up():
+    record(Path("audio/found.wav"), 1)
+    Path("found.tsv").write_text(
+        "Selection\tBegin Time (s)\tEnd Time (s)\tLow Freq (Hz)\tHigh Freq (Hz)\tAnnotation\n"
+        "1\t0.1\t0.2\t1500.5\t3000\twren\n2\t0.3\t0.4\t0.0\t4000.0\twren\n"
+    )
+    assert review() == 0
+    assert [item["band"] for item in items()] == [[1500.5, 3000], None]
+
+
 def test_a_verdict_covers_no_more_than_is_played():
     record(Path("audio/a.wav"), 50, rate=1000)
     write_events(Path("found.tsv"), [("a.wav", 1, 49, "rain"), ("a.wav", 49.5, 52, "rain")])
