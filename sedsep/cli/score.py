@@ -34,6 +34,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, (metavar, purpose) in OUTPUTS.items():
         add(f"--{name}", type=Path, metavar=metavar, help=purpose)
     add("--intervals", action="store_true", help="add 95%% bootstrap intervals over clips")
+    purpose = "a table of filename and group: intervals resample whole groups"
+    add("--groups", type=Path, metavar="TABLE", help=purpose)
     add("--json", action="store_true", help="print one JSON object")
     add_label_arguments(parser)
 
@@ -80,7 +82,11 @@ def run(options: argparse.Namespace) -> None:
     if system == SystemFiles():
         raise UserError("nothing to score. Give --detections, --operating-points or --scores.")
     scorer = FileScorer(
-        options.reference, options.durations, _criteria(options), label_options(options)
+        options.reference,
+        options.durations,
+        _criteria(options),
+        label_options(options),
+        options.groups,
     )
     result = scorer.evaluate(system)
     other = None if baseline == SystemFiles() else scorer.evaluate(baseline)

@@ -20,6 +20,7 @@ from sedsep.scoring.folders import find_tables, read_scores
 from sedsep.scoring.frame_scores import FrameScores
 from sedsep.scoring.reference import Reference
 from sedsep.scoring.result import DetectionResult
+from sedsep.splits.given import read_groups
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +41,7 @@ class FileScorer:
         durations: Path,
         criteria: Criteria = DCASE,
         options: LabelOptions | None = None,
+        groups: Path | None = None,
     ) -> None:
         self.criteria = criteria
         self.reader = LabelReader(options)
@@ -54,7 +56,8 @@ class FileScorer:
                 "give a recall. Score against recordings that are labelled in full."
             )
         self._is_weak = truth.kind == "weak"
-        self.reference = Reference(self._events(truth, labels), self._durations)
+        group_of = read_groups(groups, self._durations) if groups else None
+        self.reference = Reference(self._events(truth, labels), self._durations, groups=group_of)
         labelled = {self._names[name] for name in truth.filenames}
         if unlisted := [name for name in self._durations if name not in labelled]:
             log.warning(

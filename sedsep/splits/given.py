@@ -1,7 +1,7 @@
 """Splits and groups that users give: by the names of folders, or in a table."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from pathlib import Path, PurePosixPath
 
 import pandas as pd
@@ -75,6 +75,15 @@ def apply_splits_table(
     if audio.empty:
         raise UserError(f"{path}: leaves out all the audio. Give some the split train.")
     return audio
+
+
+def read_groups(path: Path, recordings: Collection[str]) -> dict[str, str]:
+    """Each recording's group, from a table such as that of `--splits`. It may list others too."""
+    table = _read_splits_table(path, lambda names: match_names(names, recordings), lambda _: None)
+    groups = table["group"].reindex(list(recordings), fill_value="")
+    if len(missing := groups.index[groups == ""]):
+        raise UserError(f"{path}: gives no group for {listed(missing)}. Fill the column `group`.")
+    return groups.to_dict()
 
 
 def _read_splits_table(

@@ -132,3 +132,20 @@ def test_the_warning_of_overlaps_says_where_they_are(score, caplog):
     Path("truth.tsv").write_text(HEADER + "a.wav\t1\t3\tDog\na.wav\t2\t4\tDog\nb.wav\t1\t2\tDog\n")
     score("--detections=half.tsv")
     assert "in the reference: Dog in a.wav." in caplog.text
+
+
+def test_matching_centres_and_the_frame_errors_grid(score):
+    metrics = score("--detections=half.tsv", "--match=centres", "--frame=1", "--json")
+    assert (metrics["collar_precision_micro"], metrics["collar_recall"]) == (1, 0.5)
+    assert (metrics["frame_error"], metrics["sequence_error"]) == (2 / 20, 1 / 2)
+    assert "at least a microsecond" in score("--detections=half.tsv", "--frame=0")
+
+
+def test_intervals_over_groups(score):
+    options = "--detections=half.tsv", "--intervals", "--json", "--groups=groups.csv"
+    Path("groups.csv").write_text("filename,group\na,pond\nb.wav,wood\nother.wav,wood\n")
+    assert score(*options)["intervals"]["frame_error"] == approx([0, 0.23])
+    Path("groups.csv").write_text("filename,group\na,pond\nb.wav,pond\n")
+    assert score(*options)["intervals"] == {}
+    Path("groups.csv").write_text("filename,group\na,pond\n")
+    assert "gives no group for b.wav" in score(*options)
