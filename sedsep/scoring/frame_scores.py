@@ -42,6 +42,8 @@ class FrameScores:
         self.starts = np.cumsum(self.frames + 1) - self.frames - 1
         self.clip_at = np.repeat(np.arange(len(times)), self.frames + 1)
         self.times = np.minimum(np.concatenate([[], *times]), self.durations[self.clip_at])
+        self.shifts: np.ndarray | None = None
+        """`[class, position]`: the seconds that are added to an onset or offset at a position."""
         precision = np.result_type(np.float32, *{clip.dtype for clip in scores})
         self.tracks = np.full((len(classes), len(self.times)), -np.inf, precision)
         for name, kept, given in zip(filenames, self.scores, scores, strict=True):
@@ -76,6 +78,13 @@ class FrameScores:
         changed.tracks = tracks
         return changed
 
+    def of_classes(self, indices: Sequence[int]) -> "FrameScores":
+        rows = list(indices)
+        chosen = self.with_tracks(self.tracks[rows])
+        chosen.classes = [self.classes[row] for row in rows]
+        chosen.shifts = None if self.shifts is None else self.shifts[rows]
+        return chosen
+
     def peaks(self) -> np.ndarray:
         """Each class's highest score in each clip, `[clip, class]`."""
         return np.maximum.reduceat(self.tracks, self.starts, axis=1).T
@@ -91,7 +100,11 @@ class FrameScores:
     def events(self, levels: np.ndarray) -> Events:
         """The runs of `levels` above 0 as operating point 0, those above 1 as point 1, etc."""
         point, label, start, stop = runs(levels)
-        return Events(self.clip_at[start], label, self.times[start], self.times[stop], point)
+        onset, offset = self.times[start], self.times[stop]
+        if self.shifts is not None:
+            onset = (onset + self.shifts[label, start]).round(DECIMALS)
+            offset = (offset + self.shifts[label, stop]).round(DECIMALS)
+        return Events(self.clip_at[start], label, onset, offset, point)
 
     def table(self, events: Events, **extra: np.ndarray) -> pd.DataFrame:
         columns = events.clip, events.label, events.onset, events.offset

@@ -1,4 +1,4 @@
-"""From frame scores to events: a median filter or boxes, then a threshold for each class."""
+"""From frame scores to events: median filters, boxes or one class at a time, then thresholds."""
 
 from collections.abc import Iterator, Sequence
 from typing import Self
@@ -6,13 +6,15 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
-from pydantic import model_validator
+from pydantic import NonNegativeInt, model_validator
 
 from sedsep.config import Config
 from sedsep.limits import MAX_FILTER_FRAMES
 from sedsep.scoring.boxes import Boxes
+from sedsep.scoring.edges import edge_shifts
 from sedsep.scoring.events import expand
 from sedsep.scoring.frame_scores import FrameScores, runs
+from sedsep.scoring.sequences import OneAtATime, activity
 
 
 class PostProcessing(Config):
@@ -22,6 +24,12 @@ class PostProcessing(Config):
     """Odd filter lengths. A clip's edges are reflected."""
     boxes: Boxes | None = None
     """Bounding boxes, used instead of median filters. A threshold keeps or drops a whole box."""
+    one_at_a_time: OneAtATime | None = None
+    """Used instead of either, for classes that never overlap."""
+    subframe_edges: bool = False
+    """Whether onsets and offsets may lie inside frames."""
+    reported: tuple[NonNegativeInt, ...] | None = None
+    """With `one_at_a_time`, all classes must be decoded. The thresholds are for these of them."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -33,6 +41,8 @@ class PostProcessing(Config):
             raise ValueError(f"median_frames must be at most {MAX_FILTER_FRAMES}")
         if self.boxes and set(self.median_frames) != {1}:
             raise ValueError("boxes take the place of the filters, so median_frames must be 1")
+        if self.one_at_a_time and (self.boxes or set(self.median_frames) != {1}):
+            raise ValueError("one_at_a_time takes the place of boxes and of the median filters")
         return self
 
     @classmethod
@@ -44,31 +54,49 @@ class PostProcessing(Config):
         """The settings of only these classes."""
         thresholds = tuple(self.thresholds[index] for index in indices)
         lengths = tuple(self.median_frames[index] for index in indices)
-        return self.model_copy(update={"thresholds": thresholds, "median_frames": lengths})
+        changes = {"thresholds": thresholds, "median_frames": lengths}
+        if self.one_at_a_time:
+            known = self.reported or range(len(self.thresholds))
+            changes["reported"] = tuple(known[index] for index in indices)
+        return self.model_copy(update=changes)
 
     def smooth(self, scores: FrameScores) -> FrameScores:
         """The scores that the thresholds apply to."""
+        if self.one_at_a_time:
+            smoothed = self._with_edges(self.one_at_a_time.of(scores), activity(scores))
+            return smoothed.of_classes(self.reported) if self.reported else smoothed
         if self.boxes:
-            return self.boxes.of(scores)
+            return self._with_edges(self.boxes.of(scores), scores.tracks)
         from scipy.ndimage import median_filter  # Slow to import, and `detect` does without it.
 
         tracks = np.full_like(scores.tracks, -np.inf)
         for label, padded, centres, frames in self._padded(scores):
             tracks[label, frames] = median_filter(padded, self.median_frames[label])[centres]
-        return scores.with_tracks(tracks)
+        return self._with_edges(scores.with_tracks(tracks), scores.tracks)
 
     def detect(self, scores: FrameScores) -> pd.DataFrame:
         """Events in unsmoothed `scores`. `confidence` is an event's mean smoothed score."""
-        smoothed = self.smooth(scores).tracks if self.boxes else self._medians_above(scores)
-        active = self.active(smoothed)
+        if self.boxes or self.one_at_a_time:
+            smoothed = self.smooth(scores)
+        else:
+            above = scores.with_tracks(self._medians_above(scores))
+            smoothed = self._with_edges(above, scores.tracks)
+        active = self.active(smoothed.tracks)
         _, labels, start, stop = runs(active)
         spans = np.column_stack([start, stop]) + labels[:, None] * len(scores.times)
-        totals = np.add.reduceat(smoothed.ravel(), spans.ravel())[::2]
-        return scores.table(scores.events(active), confidence=totals / (stop - start))
+        totals = np.add.reduceat(smoothed.tracks.ravel(), spans.ravel())[::2]
+        return smoothed.table(smoothed.events(active), confidence=totals / (stop - start))
 
     def active(self, smoothed: np.ndarray) -> np.ndarray:
         """1 where the tracks `smoothed` are above their thresholds, and otherwise 0."""
         return (smoothed > np.array(self.thresholds, smoothed.dtype)[:, None]).view(np.uint8)
+
+    def _with_edges(self, smoothed: FrameScores, raw: np.ndarray) -> FrameScores:
+        """Place the edges by the `raw` tracks: one for each class, or one for them all."""
+        if self.subframe_edges:
+            shifts = edge_shifts(raw, smoothed.times)
+            smoothed.shifts = np.broadcast_to(shifts, smoothed.tracks.shape)
+        return smoothed
 
     def _medians_above(self, scores: FrameScores) -> np.ndarray:
         """The tracks of `smooth`, with minus infinity below the thresholds."""

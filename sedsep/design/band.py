@@ -1,0 +1,59 @@
+"""Finding the frequencies at which labelled sounds stand out from their background."""
+
+import numpy as np
+import pandas as pd
+
+from sedsep.audio.files import read_audio
+from sedsep.errors import UserError
+
+EXAMPLES_PER_CLASS = 24
+MAX_EXAMPLE_SECONDS = 5.0
+CONTEXT_WINDOWS = 40
+BACKGROUND_QUANTILE = 0.3
+LEAST_RISE_DB = 4.0
+"""A class that rises less than this above its background does not show where it lies."""
+RISE_SHARE = 0.25
+"""A class reaches as far as it has this share of its highest rise, in decibels."""
+MARGIN = 1.5
+"""The band is widened by this factor at each end, for sounds that the examples lack."""
+
+
+def find_band(
+    sounds: pd.DataFrame, rate: int, window: int, channel: int | None
+) -> tuple[float, float]:
+    """The lowest and highest frequency that any class needs. In doubt, the whole band.
+
+    `sounds` has a row for each event: its `path`, `start`, `duration` and `label`.
+    """
+    frequencies, needed = np.fft.rfftfreq(window, 1 / rate), []
+    for _, rows in sounds.groupby("label"):
+        examples = rows.iloc[:: -(-len(rows) // EXAMPLES_PER_CLASS)].itertuples()
+        rises = [_rise(e.path, e.start, e.duration, rate, window, channel) for e in examples]
+        # The upper quartile keeps a band that only some of a class's sounds use.
+        typical = np.quantile(rises, 0.75, axis=0)
+        typical -= min(typical.min(), LEAST_RISE_DB / 2)
+        if typical.max() < LEAST_RISE_DB:
+            return 0.0, rate / 2
+        needed += list(frequencies[typical >= RISE_SHARE * typical.max()])
+    return min(needed) / MARGIN, min(max(*needed, frequencies[1]) * MARGIN, rate / 2)
+
+
+def _rise(
+    path: str, start: float, duration: float, rate: int, window: int, channel: int | None
+) -> np.ndarray:
+    """How many decibels each frequency of one sound lies above the audio around it."""
+    duration = min(duration, MAX_EXAMPLE_SECONDS)
+    context = max(CONTEXT_WINDOWS * window / rate, duration)
+    before = min(start, context)
+    try:
+        waveform = read_audio(path, rate, start - before, before + duration + context, channel)
+    except UserError:
+        waveform = np.zeros(0)  # `sedsep check` reports it.
+    frames = waveform[: len(waveform) // window * window].reshape(-1, window)
+    power = np.abs(np.fft.rfft(frames * np.hanning(window))) ** 2 + 1e-12
+    inside = power[int(before * rate) // window : int((before + duration) * rate) // window + 1]
+    if not len(inside):
+        return np.zeros(window // 2 + 1)
+    # In steady noise, a bin's power is exponentially distributed, which gives its mean.
+    background = np.quantile(power, BACKGROUND_QUANTILE, axis=0) / -np.log1p(-BACKGROUND_QUANTILE)
+    return (10 * np.log10(inside.mean(0) / background)).clip(0)

@@ -1,0 +1,62 @@
+"""What the labels say about the events: their lengths, their gaps and their number."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+SHORT_QUANTILE = 0.1
+# Labels that are drawn by hand overlap a little where one sound follows another.
+MAX_OVERLAPPING_SHARE = 0.002
+GRAZING_SHARE = 0.1
+"""An overlap of less than this share of an event's length does not count."""
+
+
+@dataclass(frozen=True)
+class EventStatistics:
+    """Times are in seconds."""
+
+    count: int
+    classes: int
+    median_length: float
+    short_length: float
+    """A tenth of the events are shorter than this."""
+    short_gap: float
+    """A tenth of the events are followed by the next within this time. It may be infinite."""
+    period: float
+    """The median time from one onset to the next. It is infinite if most events stand alone."""
+    coverage: float
+    """The share of the labelled time that events fill."""
+    never_overlap: bool
+    """Whether there are several classes, and they sound one at a time."""
+    seconds: float
+    """The labelled time."""
+
+    @classmethod
+    def of(cls, sounds: pd.DataFrame, seconds: float) -> "EventStatistics":
+        """`sounds` has a row for each event: its `path`, `start`, `duration` and `label`."""
+        sounds = sounds.assign(end=sounds["start"] + sounds["duration"])
+        sounds = sounds.sort_values(["path", "start"], ignore_index=True)
+        lengths, files = sounds["duration"], sounds.groupby("path")
+        ended = files["end"].cummax().groupby(sounds["path"]).shift()
+        gaps = (sounds["start"] - ended).fillna(np.inf)
+        # Events that touch or overlap have no gap to resolve.
+        apart = gaps.where(gaps > 1e-6, np.inf)
+        classes = sounds["label"].nunique()
+        overlapping = (-gaps > GRAZING_SHARE * lengths).mean()
+        return cls(
+            count=len(sounds),
+            classes=classes,
+            median_length=float(lengths.median()),
+            short_length=_quantile(lengths, SHORT_QUANTILE),
+            short_gap=_quantile(apart, SHORT_QUANTILE),
+            period=_quantile(files["start"].diff().fillna(np.inf), 0.5),
+            coverage=float((lengths + gaps.clip(upper=0)).clip(lower=0).sum() / seconds),
+            never_overlap=bool(classes > 1 and overlapping <= MAX_OVERLAPPING_SHARE),
+            seconds=seconds,
+        )
+
+
+def _quantile(values: pd.Series, share: float) -> float:
+    # Interpolating would turn infinite values into NaN.
+    return float(np.quantile(values, share, method="lower"))

@@ -1,0 +1,28 @@
+"""Onsets and offsets that are finer than a frame."""
+
+import numpy as np
+
+LEAST_STEP = 0.05
+"""A smaller change of the scores does not show where an edge lies."""
+# Under half a frame, so that neither an event nor a gap can vanish.
+LARGEST_SHIFT = 0.49
+
+
+def edge_shifts(tracks: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """How many seconds after the start of each position an edge near there really lies.
+
+    `tracks` and `times` are as in `FrameScores`. A score is read as the share of its frame that an
+    event covers, so the edge lies where a sharp step would cover as much of the frames beside it.
+    """
+    shifts, lengths = np.zeros(tracks.shape, np.float32), np.diff(times, append=0).clip(0)
+    for shift, track in zip(shifts, tracks, strict=True):
+        # NaN lies between clips, and leaves an edge at a clip's end where it is.
+        padded = np.pad(np.where(np.isfinite(track), track, np.nan), (2, 1), constant_values=np.nan)
+        earlier, before, after, later = (padded[i : i + len(track)] for i in range(4))
+        is_rising = after > before
+        first = np.where(is_rising, np.fmin(earlier, before), np.fmax(earlier, before))
+        step = np.where(is_rising, np.fmax(after, later), np.fmin(after, later)) - first
+        step[np.abs(step) < LEAST_STEP] = np.nan
+        frames = np.nan_to_num(1 - (before + after - 2 * first) / step)
+        shift[:] = frames.clip(-LARGEST_SHIFT, LARGEST_SHIFT) * lengths
+    return shifts
