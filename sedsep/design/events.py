@@ -10,6 +10,9 @@ SHORT_QUANTILE = 0.1
 MAX_OVERLAPPING_SHARE = 0.002
 GRAZING_SHARE = 0.1
 """An overlap of less than this share of an event's length does not count."""
+SERIES_LENGTHS = 30
+"""Events come in series if most follow another within this many times their length."""
+SEQUENCE_COVERAGE, SEQUENCE_CHANGES = 0.2, 0.3
 
 
 @dataclass(frozen=True)
@@ -29,8 +32,19 @@ class EventStatistics:
     """The share of the labelled time that events fill."""
     never_overlap: bool
     """Whether there are several classes, and they sound one at a time."""
+    changing: float
+    """The share of the events that follow one of another class in their file."""
     seconds: float
     """The labelled time."""
+
+    @property
+    def come_in_series(self) -> bool:
+        return self.period < SERIES_LENGTHS * self.median_length
+
+    @property
+    def fill_a_sequence(self) -> bool:
+        """Whether the recordings are mostly one event after another, as in a song."""
+        return (self.never_overlap and self.coverage > SEQUENCE_COVERAGE and self.changing > SEQUENCE_CHANGES)
 
     @classmethod
     def of(cls, sounds: pd.DataFrame, seconds: float) -> "EventStatistics":
@@ -53,6 +67,7 @@ class EventStatistics:
             period=_quantile(files["start"].diff().fillna(np.inf), 0.5),
             coverage=float((lengths + gaps.clip(upper=0)).clip(lower=0).sum() / seconds),
             never_overlap=bool(classes > 1 and overlapping <= MAX_OVERLAPPING_SHARE),
+            changing=float((files["label"].shift().fillna(sounds["label"]) != sounds["label"]).mean()),
             seconds=seconds,
         )
 

@@ -46,9 +46,13 @@ class PostProcessing(Config):
         return self
 
     @classmethod
-    def untuned(cls, classes: int, median_frames: int = 7) -> Self:
+    def untuned(cls, classes: int, median_frames: int = 7, subframe_edges: bool = False) -> Self:
         """The papers' post-processing: a threshold of 0.5 and one median filter for all classes."""
-        return cls(thresholds=(0.5,) * classes, median_frames=(median_frames,) * classes)
+        return cls(
+            thresholds=(0.5,) * classes,
+            median_frames=(median_frames,) * classes,
+            subframe_edges=subframe_edges,
+        )
 
     def of_classes(self, indices: Sequence[int]) -> Self:
         """The settings of only these classes."""

@@ -2,8 +2,10 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from scipy.ndimage import gaussian_filter
 
 from sedsep.scoring.boxes import Boxes
@@ -15,11 +17,19 @@ from sedsep.scoring.events import Events
 from sedsep.scoring.frame_scores import FrameScores
 from sedsep.scoring.postprocessing import PostProcessing
 from sedsep.scoring.reference import Reference
+from sedsep.scoring.sequences import OneAtATime, Order
 
 THRESHOLDS = np.arange(1, 20) / 20
 MEDIAN_FRAMES = (1, 3, 5, 7, 11, 15, 21, 29, 41)
 BOX_REACHES = (2, 4, 8, 16)
 BOX_MERGE_RATIOS = (2.0, 3.0, 5.0, 8.0)
+# The first of equally good settings is taken, so the likeliest comes first.
+EVENT_COSTS = (2.0, 4.0, 1.0, 8.0, 0.5, 16.0)
+ORDER_WEIGHTS = (1.0, 4.0)
+# The order is learnt from the set that judges it, so it must gain this many events' worth.
+ORDER_MARGIN_EVENTS = 1.0
+# Filters fit two settings to each class, which flatters them on the tuning set.
+ONE_AT_A_TIME_ADVANTAGE = 0.02
 # How far F1 is averaged across the grid, in steps of filter length and of threshold.
 BLUR = (1.0, 1.5)
 # How much a setting must beat the default by: its gain in F1 times the number of true events.
@@ -36,37 +46,89 @@ def objective(
     return float(criteria.objective(result.metrics))
 
 
-def tune(reference: Reference, scores: FrameScores, criteria: Criteria = DCASE) -> PostProcessing:
-    """Median filters or boxes, whichever gives the unsmoothed `scores` the higher `objective`."""
-    tuned = tune_filters(reference, scores, criteria), tune_boxes(reference, scores, criteria)
-    return max(tuned, key=lambda each: objective(reference, scores, each, criteria))
+def tune(
+    reference: Reference,
+    scores: FrameScores,
+    criteria: Criteria = DCASE,
+    subframe_edges: bool = False,
+    never_overlap: bool = False,
+) -> PostProcessing:
+    """The kind of post-processing that gives the unsmoothed `scores` the highest `objective`."""
+    arguments = reference, scores, criteria, subframe_edges
+    tuned = [(tune_filters(*arguments), 0.0), (tune_boxes(*arguments), 0.0)]
+    if never_overlap:
+        tuned.append((tune_one_at_a_time(*arguments), ONE_AT_A_TIME_ADVANTAGE))
+    return max(tuned, key=lambda each: objective(reference, scores, each[0], criteria) + each[1])[0]
 
 
 def tune_filters(
-    reference: Reference, scores: FrameScores, criteria: Criteria = DCASE
+    reference: Reference,
+    scores: FrameScores,
+    criteria: Criteria = DCASE,
+    subframe_edges: bool = False,
 ) -> PostProcessing:
     """Each class's threshold and filter length."""
     classes = len(scores.classes)
-    filters = [PostProcessing.untuned(classes, frames) for frames in MEDIAN_FRAMES]
-    default = filters.index(PostProcessing.untuned(classes))
+    filters = [PostProcessing.untuned(classes, frames, subframe_edges) for frames in MEDIAN_FRAMES]
+    default = filters.index(PostProcessing.untuned(classes, subframe_edges=subframe_edges))
     rows, thresholds = _by_collar_f1(reference, scores, filters, default, criteria.collar)
     frames = tuple(MEDIAN_FRAMES[row] for row in rows)
-    return PostProcessing(thresholds=thresholds, median_frames=frames)
+    return PostProcessing(
+        thresholds=thresholds, median_frames=frames, subframe_edges=subframe_edges
+    )
 
 
 def tune_boxes(
-    reference: Reference, scores: FrameScores, criteria: Criteria = DCASE
+    reference: Reference,
+    scores: FrameScores,
+    criteria: Criteria = DCASE,
+    subframe_edges: bool = False,
 ) -> PostProcessing:
     """Each class's threshold, and one setting of the boxes for all classes."""
-    unfiltered = PostProcessing.untuned(len(scores.classes), 1)
+    unfiltered = PostProcessing.untuned(len(scores.classes), 1, subframe_edges)
     candidates = [
         unfiltered.model_copy(update={"boxes": Boxes(reach=reach, merge_ratio=ratio)})
         for reach, ratio in itertools.product(BOX_REACHES, BOX_MERGE_RATIOS)
     ]
     best = max(candidates, key=lambda each: objective(reference, scores, each, criteria))
-    return best.model_copy(
-        update={"thresholds": _by_collar_f1(reference, scores, [best], 0, criteria.collar)[1]}
-    )
+    return _with_tuned_thresholds(reference, scores, best, criteria.collar)
+
+
+def tune_one_at_a_time(
+    reference: Reference,
+    scores: FrameScores,
+    criteria: Criteria = DCASE,
+    subframe_edges: bool = False,
+) -> PostProcessing:
+    """The cost of an event, the weight of the classes' order if it helps, and the thresholds."""
+    unfiltered = PostProcessing.untuned(len(scores.classes), 1, subframe_edges)
+
+    def best_of(order: Order | None, weights: Sequence[float]) -> tuple[float, PostProcessing]:
+        decoders = (
+            OneAtATime(event_cost=cost, order=order, order_weight=weight)
+            for cost, weight in itertools.product(EVENT_COSTS, weights)
+        )
+        candidates = [unfiltered.model_copy(update={"one_at_a_time": each}) for each in decoders]
+        reached = [objective(reference, scores, each, criteria) for each in candidates]
+        return max(reached), candidates[np.argmax(reached)]
+
+    reached, best = best_of(None, [1.0])
+    reference = reference.including(scores.classes)
+    _, labels = reference.align(scores)
+    known = reference.events[np.isin(reference.events.label, labels)]
+    known = replace(known, label=pd.Index(labels).get_indexer(known.label))
+    if order := Order.of(known, len(labels)):
+        with_order, ordered = best_of(order, ORDER_WEIGHTS)
+        if (with_order - reached) * len(known) > ORDER_MARGIN_EVENTS:
+            best = ordered
+    return _with_tuned_thresholds(reference, scores, best, criteria.collar)
+
+
+def _with_tuned_thresholds(
+    reference: Reference, scores: FrameScores, postprocessing: PostProcessing, collar: Collar
+) -> PostProcessing:
+    _, thresholds = _by_collar_f1(reference, scores, [postprocessing], 0, collar)
+    return postprocessing.model_copy(update={"thresholds": thresholds})
 
 
 def _by_collar_f1(
