@@ -1,5 +1,7 @@
 """Finding the frequencies at which labelled sounds stand out from their background."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -11,31 +13,39 @@ MAX_EXAMPLE_SECONDS = 5.0
 CONTEXT_WINDOWS = 40
 BACKGROUND_QUANTILE = 0.3
 LEAST_RISE_DB = 4.0
-"""A class that rises less than this above its background does not show where it lies."""
+"""A smaller rise above the background may be chance."""
 RISE_SHARE = 0.25
 """A class reaches as far as it has this share of its highest rise, in decibels."""
 MARGIN = 1.5
 """The band is widened by this factor at each end, for sounds that the examples lack."""
+NARROW_RATIO = 4.0
+"""A class is narrow if it spans less than this ratio of frequencies: two octaves."""
 
 
-def find_band(
-    sounds: pd.DataFrame, rate: int, window: int, channel: int | None
-) -> tuple[float, float]:
-    """The lowest and highest frequency that any class needs. In doubt, the whole band.
+class Band(NamedTuple):
+    low: float
+    high: float
+    classes_are_narrow: bool
+
+
+def find_band(sounds: pd.DataFrame, rate: int, window: int, channel: int | None) -> Band:
+    """The frequencies that any class needs. If a class is too faint to tell, that is all of them.
 
     `sounds` has a row for each event: its `path`, `start`, `duration` and `label`.
     """
-    frequencies, needed = np.fft.rfftfreq(window, 1 / rate), []
+    frequencies, spans = np.fft.rfftfreq(window, 1 / rate), []
     for _, rows in sounds.groupby("label"):
         examples = rows.iloc[:: -(-len(rows) // EXAMPLES_PER_CLASS)].itertuples()
         rises = [_rise(e.path, e.start, e.duration, rate, window, channel) for e in examples]
         # The upper quartile keeps a band that only some of a class's sounds use.
-        typical = np.quantile(rises, 0.75, axis=0)
-        typical -= min(typical.min(), LEAST_RISE_DB / 2)
-        if typical.max() < LEAST_RISE_DB:
-            return 0.0, rate / 2
-        needed += list(frequencies[typical >= RISE_SHARE * typical.max()])
-    return min(needed) / MARGIN, min(max(*needed, frequencies[1]) * MARGIN, rate / 2)
+        rise = np.quantile(rises, 0.75, axis=0)
+        needed = frequencies[rise >= max(RISE_SHARE * rise.max(), LEAST_RISE_DB)]
+        spans += [(needed[0], needed[-1])] if len(needed) else []
+    lows, highs = np.reshape(spans, (-1, 2)).T
+    are_narrow = bool(2 * np.sum(highs < NARROW_RATIO * lows) > len(spans))
+    if len(spans) < sounds["label"].nunique():
+        return Band(0.0, rate / 2, are_narrow)
+    return Band(lows.min() / MARGIN, min(highs.max() * MARGIN, rate / 2), are_narrow)
 
 
 def _rise(

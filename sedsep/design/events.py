@@ -44,7 +44,11 @@ class EventStatistics:
     @property
     def fill_a_sequence(self) -> bool:
         """Whether the recordings are mostly one event after another, as in a song."""
-        return (self.never_overlap and self.coverage > SEQUENCE_COVERAGE and self.changing > SEQUENCE_CHANGES)
+        return (
+            self.never_overlap
+            and self.coverage > SEQUENCE_COVERAGE
+            and self.changing > SEQUENCE_CHANGES
+        )
 
     @classmethod
     def of(cls, sounds: pd.DataFrame, seconds: float) -> "EventStatistics":
@@ -67,7 +71,9 @@ class EventStatistics:
             period=_quantile(files["start"].diff().fillna(np.inf), 0.5),
             coverage=float((lengths + gaps.clip(upper=0)).clip(lower=0).sum() / seconds),
             never_overlap=bool(classes > 1 and overlapping <= MAX_OVERLAPPING_SHARE),
-            changing=float((files["label"].shift().fillna(sounds["label"]) != sounds["label"]).mean()),
+            changing=float(
+                (files["label"].shift().fillna(sounds["label"]) != sounds["label"]).mean()
+            ),
             seconds=seconds,
         )
 

@@ -1,5 +1,6 @@
 """The design of a recipe for a soundbank, or for recordings and stems."""
 
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,13 +14,17 @@ from sedsep.corpora.own.recordings import Recordings
 from sedsep.corpora.own.sets import OwnCorpus
 from sedsep.corpora.validation_report import ValidationReport
 from sedsep.design.choices import Design
+from sedsep.design.from_events import EventDesigner
 from sedsep.design.pretraining import choose_pretraining
 from sedsep.design.sample_rate import HIGHEST_AUDIBLE_RATE, choose_rate
 from sedsep.design.sizing import choose_clip, choose_set_sizes
 from sedsep.errors import UserError
 from sedsep.soundscapes.soundbank import SPLITS, scan_soundbank
 
-SOUND_COLUMNS = ["path", "start", "duration", "label"]
+logger = logging.getLogger(__name__)
+
+EARLY_SHARE, FEWEST_EARLY_RECORDINGS = 0.11, 5
+SOUND_COLUMNS = ["path", "start", "duration", "label", "is_timed"]
 TASKS = "Detection needs labels or a soundbank, and separation stems or a soundbank."
 
 
@@ -83,10 +88,19 @@ def design_for_recordings(
     corpus.check_tables()
     design.recipe.add("tasks", tasks, TASKS)
     rate = _choose_rate(design, options, paths, sounds, config.channel)
-    _choose_clip(design, options, rate, lengths, max(durations), weak)
+    designer = None
+    if recordings:
+        _warn_of_early_labels(recordings, corpus)
+        designer = EventDesigner.of(corpus, sounds[sounds["is_timed"]], template.seed)
+    lengths = list(designer.split.sounds["duration"]) if designer else lengths
+    # A separator's cost depends on a clip's samples, and not on the detector's frames.
+    suited = designer.timescale.clip if designer and not corpus.stems else None
+    _choose_clip(design, options, rate, lengths, max(durations), weak, suited)
     given = config.model_dump(mode="json", exclude_defaults=True) | {"split_by": config.split_by}
     reason = "split_by: recording or site, a site being a folder directly below the audio."
     design.recipe.add("recordings", given, reason)
+    if designer:
+        designer.add_to(design, config.channel, bool(options.start_from))
     if recordings:
         _finish_detector(design, options, lengths)
     return design
@@ -101,7 +115,19 @@ def _labelled_sounds(recordings: Recordings) -> pd.DataFrame:
         start=rows["start"] + onsets,
         duration=rows["offset"].fillna(rows["duration"]) - onsets,
         label=rows["event_label"],
+        is_timed=rows["onset"].notna(),
     )[SOUND_COLUMNS]
+
+
+def _warn_of_early_labels(recordings: Recordings, corpus: OwnCorpus) -> None:
+    ends = recordings.events.groupby("filename")["offset"].max()
+    shares = ends / ends.index.map(recordings.durations)
+    if len(ends) >= FEWEST_EARLY_RECORDINGS and shares.max() < EARLY_SHARE and not corpus.stretches:
+        logger.warning(
+            "warning: every label lies in the first tenth of its recording. If the files are "
+            "time-expanded, give the times as they are in the files. If only their starts were "
+            "labelled, say so with --labelled."
+        )
 
 
 def _choose_rate(
@@ -136,15 +162,17 @@ def _choose_clip(
     lengths: Sequence[float],
     longest: float,
     weak: Sequence[float],
+    suited: float | None = None,
 ) -> None:
-    clip = options.clip_seconds or choose_clip(rate, lengths, longest, weak)
-    reason = "A training step costs in proportion to sample_rate x clip_seconds."
-    design.recipe.add("clip_seconds", clip, reason)
+    clip, reason = choose_clip(rate, lengths, longest, weak, suited)
+    if options.clip_seconds:
+        clip, reason = options.clip_seconds, "as given"
+    design.recipe.announce(f"Clip length: {clip:g} s", {"clip_seconds": clip}, reason)
 
 
 def _finish_detector(design: Design, options: RecipeOptions, lengths: Sequence[float]) -> None:
     rate, clip = (design.recipe.values[key] for key in ("sample_rate", "clip_seconds"))
-    if rate > HIGHEST_AUDIBLE_RATE:
+    if rate > HIGHEST_AUDIBLE_RATE and "features.mel_scale" not in design.quick.values:
         reason = "Linear bands, since half of the mel bands would lie below the ultrasound."
         design.quick.add("features.mel_scale", "linear", reason)
     if not options.start_from:

@@ -1,6 +1,5 @@
 """Choosing a new recipe's clip length and set sizes from its audio."""
 
-import logging
 import math
 from collections.abc import Mapping, Sequence
 
@@ -9,8 +8,6 @@ import pandas as pd
 
 from sedsep.corpora.mixed import MixedSet
 from sedsep.limits import MAX_CLIP_SECONDS
-
-logger = logging.getLogger(__name__)
 
 CLIP_SAMPLES = 160_000
 """What the quick preset is sized for. A training step costs in proportion."""
@@ -22,24 +19,32 @@ MIN_CLIPS = 20
 CLIPS_PER_CLASS = 4
 
 
-def choose_clip(rate: int, events: Sequence[float], longest: float, weak: Sequence[float]) -> float:
-    """A clip's length in seconds.
+def choose_clip(
+    rate: int,
+    events: Sequence[float],
+    longest: float,
+    weak: Sequence[float],
+    suited: float | None = None,
+) -> tuple[float, str]:
+    """A clip's length in seconds, and the reason for it.
 
-    The arguments are durations: of the events, of the longest recording, and of the weakly
-    labelled recordings.
+    The arguments are durations: of the events, of the longest recording, of the weakly labelled
+    recordings, and of the clip that suits the detector's frames, if they were designed.
     """
     clip = min(_rounded_down(CLIP_SAMPLES / rate), LONGEST_USUAL_CLIP)
     reason = "which keeps training quick"
+    if suited:
+        # Mixing costs in proportion to the samples, though the network's cost does not.
+        clip = min(suited, max(_rounded_down(2 * CLIP_SAMPLES / rate), suited / 2))
+        reason = "which gives the events their context and keeps training quick"
     if len(events) and (wanted := 2 * float(np.median(events))) > clip:
         clip, reason = min(_rounded_up(wanted), 2 * clip), "since the sounds are long"
     if longest < clip:
-        clip = _rounded_up(max(longest, MIN_SAMPLES / rate, 0.05))
+        clip = min(_rounded_up(max(longest, MIN_SAMPLES / rate, 0.05)), clip)
         reason = "which holds the longest recording"
     if (whole := max((s for s in weak if s * rate <= MAX_WEAK_SAMPLES), default=0)) > clip:
         clip, reason = _rounded_up(0.99 * whole), "since a weak label is about a whole recording"
-    clip = min(clip, MAX_CLIP_SECONDS)
-    logger.info("Clip length: %g s, %s.", clip, reason)
-    return clip
+    return min(clip, MAX_CLIP_SECONDS), reason
 
 
 def choose_set_sizes(sets: Mapping[str, MixedSet | None], sounds: pd.DataFrame) -> dict[str, int]:
