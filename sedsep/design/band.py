@@ -39,6 +39,8 @@ def find_band(sounds: pd.DataFrame, rate: int, window: int, channel: int | None)
         rises = [_rise(e.path, e.start, e.duration, rate, window, channel) for e in examples]
         # The upper quartile keeps a band that only some of a class's sounds use.
         rise = np.quantile(rises, 0.75, axis=0)
+        # Unsteady noise makes every frequency seem to rise a little.
+        rise -= min(rise.min(), LEAST_RISE_DB)
         needed = frequencies[rise >= max(RISE_SHARE * rise.max(), LEAST_RISE_DB)]
         spans += [(needed[0], needed[-1])] if len(needed) else []
     lows, highs = np.reshape(spans, (-1, 2)).T

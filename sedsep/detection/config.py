@@ -88,6 +88,8 @@ class DetectorConfig(Config):
     partial_frames: bool = False
     """Whether a frame's target is instead the share of it that an event covers. The scores then
     tell where in a frame an event starts and ends."""
+    one_at_a_time: bool = False
+    """Whether the classes never overlap, so that tuning may decode them one at a time."""
     batch: BatchConfig
     fresh: Switch[DynamicMixingConfig] = None
     """Dynamic mixing: new strongly labelled clips for every step, if the corpus is a soundbank."""

@@ -7,6 +7,7 @@ import numpy as np
 from sedsep.config import Config
 from sedsep.corpora.datadir import DataSet
 from sedsep.corpora.whole import as_scored, resampled_groups
+from sedsep.detection.config import DetectorConfig
 from sedsep.features.store import Store
 from sedsep.fusion.names import Integration
 from sedsep.fusion.pooling import MIXTURE_ALONE, LateFusion
@@ -80,12 +81,14 @@ class ScoredSet:
         return evaluate_system(self.reference, scores, parameters.postprocessing, criteria)
 
 
-def search(scored: ScoredSet, criteria: Criteria = DCASE) -> TunedParameters:
+def search(
+    scored: ScoredSet, criteria: Criteria = DCASE, detector: DetectorConfig | None = None
+) -> TunedParameters:
     """Separated sources get a weight only where they gain clearly over the mixture alone."""
     if scored.values.shape[1] == 1:
-        return _with_tuned_postprocessing(scored, None, criteria)
-    alone = _with_tuned_postprocessing(scored, MIXTURE_ALONE, criteria)
-    fused = _with_tuned_postprocessing(scored, _best_fusion(scored, criteria), criteria)
+        return _with_tuned_postprocessing(scored, None, criteria, detector)
+    alone = _with_tuned_postprocessing(scored, MIXTURE_ALONE, criteria, detector)
+    fused = _with_tuned_postprocessing(scored, _best_fusion(scored, criteria), criteria, detector)
     ours, theirs = (scored.evaluate(each, criteria) for each in (fused, alone))
     return fused if is_clear_gain(ours, theirs, criteria) else alone
 
@@ -109,10 +112,14 @@ def is_clear_gain(
 
 
 def _with_tuned_postprocessing(
-    scored: ScoredSet, fusion: LateFusion | None, criteria: Criteria
+    scored: ScoredSet,
+    fusion: LateFusion | None,
+    criteria: Criteria,
+    detector: DetectorConfig | None,
 ) -> TunedParameters:
     scores = scored.frame_scores(fusion)
-    best = tune(scored.reference, scores, criteria)
+    switches = (detector.partial_frames, detector.one_at_a_time) if detector else ()
+    best = tune(scored.reference, scores, criteria, *switches)
     reached = objective(scored.reference, scores, best, criteria)
     return TunedParameters(postprocessing=best, late_fusion=fusion, objective=reached)
 

@@ -20,7 +20,9 @@ def describe(path: Path) -> dict[str, Any]:
     pipeline = Model(path, "cpu").pipeline
     description, facts = pipeline.description, _facts(pipeline)
     if pipeline.detector:
-        for key, values in pipeline.postprocessing.model_dump(exclude_none=True).items():
+        too_long = {"one_at_a_time": {"order": {"penalties"}}}
+        settings = pipeline.postprocessing.model_dump(exclude_defaults=True, exclude=too_long)
+        for key, values in settings.items():
             is_by_class = isinstance(values, tuple)
             facts[key] = (
                 dict(zip(description.classes, values, strict=True)) if is_by_class else values

@@ -48,7 +48,8 @@ def tune(
     if clips.kind != "strong":
         raise UserError(f"{valid} has no strong labels, which tuning needs.")
     criteria = read_scoring(scoring, detector).criteria
-    parameters = search(Dump(dump or output / "dump").scored(clips, detector, frozen), criteria)
+    scored = Dump(dump or output / "dump").scored(clips, detector, frozen)
+    parameters = search(scored, criteria, detector.description.detector)
     write_json(output / PARAMETERS, parameters.model_dump(mode="json"))
 
 

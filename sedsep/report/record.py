@@ -74,5 +74,9 @@ def _postprocessing(runs: dict[str, DetectionSystem], classes: Sequence[str]) ->
 
 
 def _setting(chosen: PostProcessing, label: int) -> Cell:
+    if decoder := chosen.one_at_a_time:
+        order = f", order {decoder.order_weight:g}" if decoder.order else ""
+        setting = f"one class at a time, event cost {decoder.event_cost:g}{order}"
+        return Cell(f"{chosen.thresholds[label]:.2f} / {setting}")
     boxes = chosen.boxes and f"boxes {chosen.boxes.reach}, {chosen.boxes.merge_ratio:g}"
     return Cell(f"{chosen.thresholds[label]:.2f} / {boxes or chosen.median_frames[label]}")
