@@ -23,7 +23,7 @@ from sedsep.soundscapes.soundbank import SPLITS, scan_soundbank
 
 logger = logging.getLogger(__name__)
 
-EARLY_SHARE, FEWEST_EARLY_RECORDINGS = 0.11, 5
+EARLY_SHARE, FEWEST_EARLY_RECORDINGS = 0.11, 4
 SOUND_COLUMNS = ["path", "start", "duration", "label", "is_timed"]
 TASKS = "Detection needs labels or a soundbank, and separation stems or a soundbank."
 
