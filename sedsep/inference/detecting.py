@@ -68,7 +68,7 @@ def as_frame_scores(pipeline: Pipeline, recordings: Mapping[str, Scored]) -> Fra
     return FrameScores(
         list(recordings),
         [scored.scores.T for scored in recordings.values()],
-        pipeline.classes,
+        [pipeline.description.classes[index] for index in pipeline.scored_indices],
         pipeline.frame_seconds,
         [round(scored.seconds, DECIMALS) for scored in recordings.values()],
     )

@@ -121,7 +121,8 @@ class Model:
         self.require("detector")
         (scored,) = self._scores([self._recording(audio, sample_rate, channel)])
         scores = as_frame_scores(self.pipeline, {"": scored})
-        return (scores if raw else self.pipeline.postprocessing.smooth(scores)).score_table(0)
+        table = (scores if raw else self.pipeline.postprocessing.smooth(scores)).score_table(0)
+        return table[["onset", "offset", *self.classes]]
 
     def embeddings(
         self, audio: Audio, sample_rate: int | None = None, channel: int | None = None

@@ -136,6 +136,13 @@ class Pipeline(nn.Module):
         return [self.description.classes[index] for index in self.class_indices]
 
     @property
+    def scored_indices(self) -> list[int]:
+        """The classes in `frame_scores`. Those that are decoded one at a time are all needed."""
+        if self.postprocessing.one_at_a_time:
+            return list(range(len(self.description.classes)))
+        return self.class_indices
+
+    @property
     def frame_seconds(self) -> float:
         return self.frame_samples / self.description.sample_rate
 
@@ -231,4 +238,4 @@ class Pipeline(nn.Module):
             inputs = list(map(one_by_one, inputs))
         with mixed_precision(features.device):
             scores = self.detector(*inputs).frames.unflatten(0, (len(features), -1))
-        return scores.cpu().numpy().take(self.class_indices, axis=-1)
+        return scores.cpu().numpy().take(self.scored_indices, axis=-1)

@@ -80,7 +80,9 @@ class OneAtATime(Config):
         if self.order:
             penalties[:-1] = self.order_weight * np.array(self.order.penalties)
             # The clips are laid end to end, more than a pause apart.
-            times = scores.times + scores.clip_at * (scores.durations.max(initial=0) + self.order.pause + 1)
+            times = scores.times + scores.clip_at * (
+                scores.durations.max(initial=0) + self.order.pause + 1
+            )
             long_before = times[stop].searchsorted(times[start] - self.order.pause)
         chosen, label = _viterbi(gains, penalties, before, long_before)
         return start[chosen], stop[chosen], label
