@@ -5,7 +5,7 @@ import logging
 from pathlib import Path
 
 from sedsep.cli.label_options import add_label_arguments, label_options
-from sedsep.errors import UserError
+from sedsep.errors import UserError, counted
 from sedsep.files import write_text
 from sedsep.labels.files import find_label_files
 from sedsep.labels.reading import LabelReader
@@ -65,4 +65,5 @@ def run(options: argparse.Namespace) -> None:
         )
     for file, text in files.items():
         write_text(file, text)
-    logger.info(f"Wrote {target} ({len(labels.events)} events, {len(labels.filenames)} recordings)")
+    sizes = counted(len(labels.events), "event"), counted(len(labels.filenames), "recording")
+    logger.info("Wrote %s (%s, %s)", target, *sizes)

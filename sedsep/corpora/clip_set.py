@@ -1,5 +1,6 @@
 """A set's folder as the networks read it: clips of one sample rate and one length."""
 
+import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from sedsep.audio.files import audio_info, fit_length, read_audio
-from sedsep.corpora.check import trained_classes
+from sedsep.corpora.check import class_names, trained_classes
 from sedsep.corpora.datadir import DataSet
 from sedsep.corpora.ownership import is_generated
 from sedsep.corpora.prepared import Corpus, Mixed, audio_paths, audio_signature, tables_digest
-from sedsep.errors import UserError
+from sedsep.errors import UserError, listed
 
 LONGEST_DEFAULT_CLIP_SECONDS = 10.0
 
@@ -63,6 +64,14 @@ class ClipSet:
         (now,) = open_sets([self.folder], self.corpus.sample_rate, self.corpus.clip_seconds)
         return now.tables_digest != self.tables_digest
 
+    def check_classes(self, known: Sequence[str], model: Path) -> None:
+        """Fails if the model could only score 0 here, as it knows none of the labelled classes."""
+        if (labelled := class_names([self.data])) and set(labelled).isdisjoint(known):
+            raise UserError(
+                f"{self.folder} is labelled with {listed(labelled)}, but {model} knows only "
+                f"{listed(known)}. Give a model of those classes, or name them as the model does."
+            )
+
     def reader(self, table: pd.DataFrame | None = None) -> Callable[[np.ndarray], np.ndarray]:
         """A function from row numbers to `[row, sample]`, of the clips or of a table of stems."""
         table = self.data.clips if table is None else table
@@ -95,7 +104,8 @@ def open_sets(
         name=folders[0].parent.name,
         origin="recordings",
         classes=tuple(trained_classes(sets)),
-        sample_rate=sample_rate or audio_info(audio_paths(sets[0])[0]).sample_rate,
+        sample_rate=sample_rate
+        or statistics.median_high(audio_info(path).sample_rate for path in audio_paths(*sets)),
         clip_seconds=max(float(each.clips["duration"].max()) for each in sets),
     )
     given = {"sample_rate": sample_rate, "clip_seconds": clip_seconds}

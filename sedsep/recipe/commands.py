@@ -25,10 +25,10 @@ OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str | Pat
 Set = Annotated[Path, "the folder of a set, such as data/train"]
 Output = Annotated[Path, "the folder to write"]
 DumpFolder = Annotated[Path | None, "where features are kept for reuse (default: OUTPUT/dump)"]
-SampleRate = Annotated[int | None, Field(gt=0), "default: that of the corpus, or of the audio"]
-ClipSeconds = Annotated[float | None, Field(gt=0), "default: that of the corpus, or at most 10"]
-Job = Annotated[int, Field(ge=1), "which share of the work to do, from 1"]
-Jobs = Annotated[int, Field(ge=1), "how many shares there are"]
+SampleRate = Annotated[int | None, Field(gt=0), "the rate (default: the corpus's or audio's)"]
+ClipSeconds = Annotated[float | None, Field(gt=0), "clip length (default: the corpus's, or 10)"]
+Job = Annotated[int, Field(ge=1), "this job's number, if the work is split into --jobs"]
+Jobs = Annotated[int, Field(ge=1), "how many parallel jobs the work is split into"]
 
 
 def command(function: Callable[P, R]) -> Callable[P, R]:

@@ -14,8 +14,10 @@ from sedsep.features.logmel import LogMel
 from sedsep.features.pretrained import PretrainedEncoder
 from sedsep.features.store import Store, write_store
 from sedsep.recipe.commands import ClipSeconds, Job, Jobs, Output, SampleRate, Set, command
+from sedsep.recipe.presets import with_preset
 from sedsep.training.devices import pick_device, to_device
 
+CONFIG_HELP = "the detector's YAML file, or a preset: quick or best"
 Sources = Annotated[Path | None, "a store from `separate-sets`, to use in place of the audio"]
 
 
@@ -23,7 +25,7 @@ Sources = Annotated[Path | None, "a store from `separate-sets`, to use in place 
 def extract(
     set: Set,
     output: Output,
-    config: Annotated[Path | DetectorConfig | None, "the detector's YAML file"] = None,
+    config: Annotated[Path | DetectorConfig | None, CONFIG_HELP] = None,
     sources: Sources = None,
     sample_rate: SampleRate = None,
     clip_seconds: ClipSeconds = None,
@@ -39,7 +41,7 @@ def extract(
         return
     if config is None:
         raise UserError(f"{set} is a detection set. Give --config, which defines its features.")
-    front_end = LogMel(load_config(DetectorConfig, config).features, clips.corpus.sample_rate)
+    front_end = LogMel(_read_config(config).features, clips.corpus.sample_rate)
     read, separated = clips.reader(), Store(sources) if sources else None
 
     def log_mels(rows: np.ndarray) -> np.ndarray:
@@ -61,7 +63,7 @@ def fetch_encoder(
 def embed(
     set: Set,
     encoder: Annotated[Path, "a folder from `fetch-encoder`"],
-    config: Annotated[Path | DetectorConfig, "the detector's YAML file"],
+    config: Annotated[Path | DetectorConfig, CONFIG_HELP],
     output: Output,
     sources: Annotated[Path | None, "a store from `separate-sets`, to embed as well"] = None,
     sample_rate: SampleRate = None,
@@ -71,7 +73,7 @@ def embed(
 ) -> None:
     """Store each clip's embeddings, `[signal, step, width]`."""
     (clips,) = open_sets([set], sample_rate, clip_seconds)
-    device, frames = pick_device(), load_config(DetectorConfig, config).frames(clips.samples)
+    device, frames = pick_device(), _read_config(config).frames(clips.samples)
     network = PretrainedEncoder.load(encoder).to(device)
     read, separated = clips.reader(), Store(sources) if sources else None
 
@@ -83,3 +85,7 @@ def embed(
         return embedded.half().cpu().numpy()
 
     write_store(output, clips.data.clips["filename"], embeddings, job, jobs)
+
+
+def _read_config(source: Path | DetectorConfig) -> DetectorConfig:
+    return load_config(DetectorConfig, with_preset(source, "detector"))

@@ -8,6 +8,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from sedsep.errors import counted
 from sedsep.features.store import shard_path
 from sedsep.files import digest, locked, write_text
 from sedsep.jobs.memory import job_memory, training_memory
@@ -36,11 +37,19 @@ def complete(run: Run, steps: Sequence[Step]) -> None:
             _set_finished_aside(group)
         with claimed(group) as pending:
             if not pending:
-                logger.info("Already done: %s", ", ".join(step.name for step in group))
+                logger.info("Already done: %s", _described(group))
             elif launcher == "cuda_cmd":
                 _train(run, pending)
             else:
                 _fill(run, pending, launcher)
+
+
+def _described(steps: Sequence[Step]) -> str:
+    """Such as "extract (train, test)". A training is named by its folder, which users look for."""
+    names: dict[str, list[str]] = {}
+    for step in steps:
+        names.setdefault(step.command, []).append(step.folder.name if step.trains else step.name)
+    return "; ".join(f"{command} ({', '.join(each)})" for command, each in names.items())
 
 
 def _fill(run: Run, steps: list[Step], launcher: Launcher) -> None:
@@ -54,7 +63,7 @@ def _fill(run: Run, steps: list[Step], launcher: Launcher) -> None:
         jobs = min(jobs, run.gpus * run.options.num_nodes or jobs)
     if not any(COMMANDS[step.command].sharded for step in steps):
         jobs = min(jobs, len(steps))
-    logger.info("In %d jobs: %s", jobs, ", ".join(step.name for step in steps))
+    logger.info("Running in %s: %s", counted(jobs, "job"), _described(steps))
     scripts: list[list[list[str]]] = [[] for _ in range(jobs)]
     for index, step in enumerate(steps):
         hardware = {"ngpu": gpus} if launcher == "decode_cmd" else {}

@@ -19,6 +19,7 @@ from sedsep.recipe.launch import complete
 from sedsep.recipe.options import Options
 from sedsep.recipe.plan import Plan, System
 from sedsep.recipe.run import Run
+from sedsep.recipe.split_history import refuse_training_audio
 from sedsep.recipe.tune import DetectorModel, Scoring, SeparatorModel, open_system, read_scoring
 from sedsep.report.entries import MAX_CONFIRMED_CLASSES
 from sedsep.report.study import DetectionSystem, SeparationTest, Study, headline_set
@@ -57,6 +58,10 @@ def report(
     strong = [each for each in sets if each.kind == "strong" and systems]
     if not (strong or separations):
         raise UserError("nothing to score: a detector needs strong labels, and a separator stems.")
+    for each in models:
+        for clips in strong if each.description.detector else ():
+            clips.check_classes(each.description.classes, each.path)
+        refuse_training_audio(each, sets)
     is_tuned = any(each.description.postprocessing for each in models)
     words = command_line(
         "report", {"model": [*model], "test": [*test], "output": output, "scoring": scoring}, output
@@ -66,7 +71,7 @@ def report(
         title=f"Results on {sets[0].corpus.name}",
         corpus=sets[0].corpus.name,
         test_sets=strong,
-        tuning_set="each model's own tuning set" if is_tuned else None,
+        tuning_set="given to sedsep tune" if is_tuned else None,
         systems=systems,
         separations=separations,
         command=shlex.join(["sedsep", *words]),

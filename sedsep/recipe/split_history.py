@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from sedsep.corpora.clip_set import ClipSet
-from sedsep.corpora.datadir import Use
+from sedsep.corpora.datadir import DataSet, Use
 from sedsep.corpora.prepared import Corpus
 from sedsep.corpora.split_records import (
     SPLIT_BY_SEDSEP,
@@ -68,10 +68,7 @@ def split_of_training(train: Sequence[ClipSet], valid: Sequence[ClipSet]) -> Spl
         each.folder.parent == data and use in each.data.info.uses for each, use in roles
     ):
         return prepared_split(data).used
-    return split_of_sets(
-        replace(each.data, info=each.data.info.model_copy(update={"uses": (use,)}))
-        for each, use in roles
-    )
+    return split_of_sets(_used_as(each, use) for each, use in roles)
 
 
 def attach_split(
@@ -87,15 +84,36 @@ def refuse_learnt_audio(start: TrainedModel, read_split: Callable[[], SplitRecor
     """Fails if the model to fine-tune has learnt from audio that is now held out."""
     if not (of_model := split_of_model(start)):
         return
-    spans = read_split().used.rows
-    is_learnt = of_model.splits_of(spans).map(RANKS).astype(float) < spans["split"].map(RANKS)
-    if is_learnt.any():
+    if learnt := _learnt(of_model, read_split()):
         raise UserError(
             f"{start.path}: has learnt from audio that is held out here, so its scores would be "
-            f"too high: {listed(spans['name'][is_learnt])}. Run from --stage 1 with the same "
+            f"too high: {listed(learnt)}. Run from --stage 1 with the same "
             "--start-from, which leaves that audio out. If you wrote the sets yourself, move it "
             "to a training set."
         )
+
+
+def refuse_training_audio(model: TrainedModel, sets: Sequence[ClipSet]) -> None:
+    """Fails if a model is about to be scored on audio that it was trained on."""
+    # As validation sets, since a model may be scored on the audio that chose its weights.
+    if (of_model := split_of_model(model)) and (
+        learnt := _learnt(of_model, split_of_sets(_used_as(each, "validation") for each in sets))
+    ):
+        raise UserError(
+            f"{model.path}: was trained on {listed(learnt)}, so its scores there would be too "
+            "high. Give a set without that audio."
+        )
+
+
+def _learnt(of_model: SplitRecord, split: SplitRecord) -> list[str]:
+    """The names of the audio that `split` holds out further than the model's own split did."""
+    spans = split.used.rows
+    is_learnt = of_model.splits_of(spans).map(RANKS).astype(float) < spans["split"].map(RANKS)
+    return list(spans["name"][is_learnt])
+
+
+def _used_as(clips: ClipSet, use: Use) -> DataSet:
+    return replace(clips.data, info=clips.data.info.model_copy(update={"uses": (use,)}))
 
 
 def _records(run: "Run", origin: str) -> SplitRecords:

@@ -15,9 +15,9 @@ logger = logging.getLogger(__name__)
 
 
 def has_stage(run: Run, name: str) -> bool:
-    if not (is_needed := set(STAGES[name].tasks) <= set(run.recipe.tasks)):
-        logger.info("Stage %d: this recipe has no use for it", list(STAGES).index(name))
-    return is_needed
+    if lacking := " or ".join(task for task in STAGES[name].tasks if task not in run.recipe.tasks):
+        logger.info("Stage %d: skipped, as this recipe does no %s", [*STAGES].index(name), lacking)
+    return not lacking
 
 
 def run_stage(

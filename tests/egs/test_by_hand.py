@@ -9,6 +9,8 @@ import pytest
 import sedsep
 from sedsep.features.store import Store
 
+from ..own_data import record, write_events
+
 
 @pytest.fixture
 def here(finished, tmp_path, monkeypatch):
@@ -79,3 +81,34 @@ def test_early_fusion_by_hand_carries_its_separator(here, finished, command):
 )
 def test_a_wrong_input_is_named(here, command, line, message):
     assert message in command(*line.split(), "--output", "out", status=1)
+
+
+def write_set(folder, label, rates=(16000, 16000)):
+    names = [f"{folder.name} {index}.wav" for index in range(len(rates))]
+    for name, rate in zip(names, rates, strict=True):
+        record(folder / name, 1, rate)
+    (folder / "clips.tsv").write_text("\n".join(["path", *names]))
+    write_events(folder / "events.tsv", [(name, 0.2, 0.6, label) for name in names])
+    return folder
+
+
+def test_files_that_do_not_belong_together_are_refused(tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    train = write_set(tmp_path / "my train", "owl", rates=(8000, 16000, 16000))
+    valid, foxes = write_set(tmp_path / "valid", "owl"), write_set(tmp_path / "foxes", "fox")
+    keys = "training.min_steps=0 training.max_steps=1 batch.strong=2 head.hidden=4"
+    training = "train-detector", "--config", "quick", "--train", train, "--detector-args", keys
+    model = "--model", "det/model.safetensors"
+    command(*training, "--output", "det")
+    assert sedsep.load(model[1]).sample_rate == 16000
+
+    assert "knows only owl" in command("report", *model, "--test", foxes, "--output", "x", status=1)
+    copy = shutil.copytree(train, tmp_path / "test")
+    message = command("report", *model, "--test", valid, copy, "--output", "x", status=1)
+    assert "was trained on" in message and "my train 1.wav" in message and "valid 0" not in message
+
+
+def test_extract_takes_a_preset(tmp_path, command):
+    clips = write_set(tmp_path / "train", "owl")
+    command("extract", "--set", clips, "--config", "quick", "--output", tmp_path / "mels")
+    assert Store(tmp_path / "mels").read(range(2)).shape[-1] == 64
