@@ -89,8 +89,15 @@ class Recipe:
     folder: Path
     workdir: Path
 
-    def start(self, *options, env=None):
-        command = [self.folder / "run.sh", "--workdir", self.workdir, "--nj", "2", *options]
+    def start(self, *options, env=None, program=()):
+        command = [
+            *(program or [self.folder / "run.sh"]),
+            "--workdir",
+            self.workdir,
+            "--nj",
+            "2",
+            *options,
+        ]
         command += [] if "--ngpu" in options else ["--ngpu", "0"]
         return subprocess.Popen(
             list(map(str, command)),

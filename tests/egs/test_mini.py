@@ -1,4 +1,4 @@
-"""The README's first command, at full size but for a shorter training of the separator."""
+"""The README's first command, at full size but that the separator trains on shorter excerpts."""
 
 import json
 import os
@@ -24,7 +24,7 @@ def run(*command):
 @pytest.fixture(scope="module")
 def mini(repository, tmp_path_factory):
     workdir = tmp_path_factory.mktemp("mini")
-    shorter = "training.min_steps=400 training.max_steps=400 training.validations=1"
+    shorter = "batch.seconds=2 training.validations=1"
     printed = run(repository / "run.sh", "--workdir", workdir, "--separator-args", shorter).stdout
     yield workdir, printed
     shutil.rmtree(workdir)

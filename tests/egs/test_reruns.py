@@ -9,6 +9,9 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
+import torch
+
+from sedsep.separation.separator import Separator
 
 
 def experiments(recipe, part):
@@ -58,7 +61,10 @@ def test_killed_in_every_stage_a_run_ends_as_an_unbroken_one(finished, tmp_path)
 
 def test_two_runs_at_once_share_the_work(finished, tmp_path):
     recipe = finished.in_folder(tmp_path)
-    runs = [recipe.start(), recipe.start()]
+    runs = [
+        recipe.start("--nj", 1, program=["sedsep", "run", "--recipe-dir", recipe.folder])
+        for _ in range(2)
+    ]
     outputs = [run.communicate()[0] for run in runs]
     assert [run.returncode for run in runs] == [0, 0], outputs
     assert "".join(outputs).count("Step 80 of 80") == 1
@@ -117,10 +123,13 @@ def test_the_test_labels_decide_nothing(finished, tmp_path):
     assert recipe.models == finished.models
 
 
-@pytest.mark.parametrize("limit", ["memory", "loss"])
-def test_a_doomed_training_says_why(finished, tmp_path, limit):
+@pytest.mark.parametrize("limit", ["size", "memory", "loss"])
+def test_a_doomed_training_says_why(finished, tmp_path, monkeypatch, limit):
+    if limit == "memory":
+        monkeypatch.setattr(Separator, "forward", lambda *_: torch.empty(10**15))
     change, message = {
-        "memory": ("network.hidden=100000000000", "ran out of memory"),
+        "size": ("network.hidden=100000000000", "too large"),
+        "memory": ("training.epochs=1", "ran out of memory"),
         "loss": ("training.learning_rate=1e30", "non-finite"),
     }[limit]
     recipe = finished.copied_to(tmp_path / "work")
