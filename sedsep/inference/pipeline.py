@@ -44,7 +44,7 @@ class Description(Config):
     classes: tuple[str, ...]
     sample_rate: int = Field(gt=0, le=MAX_RECIPE_RATE)
     clip_seconds: float = Field(gt=0, le=MAX_CLIP_SECONDS)
-    channel: int | None = Field(None, ge=1)
+    channel: int | None = Field(default=None, ge=1)
     """The one channel that the model was trained on, which it also uses by default."""
     separator: SeparatorConfig | None = None
     detector: DetectorConfig | None = None

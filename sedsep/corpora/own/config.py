@@ -23,7 +23,7 @@ class RecordingsConfig(Config):
     """A table of the stretches that were labelled, for recordings that were not labelled whole."""
     stems: Path | None = None
     """A folder with a subfolder of stems for each mixture."""
-    channel: int | None = Field(None, ge=1)
+    channel: int | None = Field(default=None, ge=1)
     """The channel to keep, counted from 1. By default a file's channels are mixed."""
     split_by: Literal["recording", "site"] = "recording"
     """What is kept within one split. A site is a folder directly below `audio`."""
