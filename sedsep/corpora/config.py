@@ -48,5 +48,7 @@ class CorpusConfig(Config):
     """The release of DESED's synthetic soundscapes. By default, the newest that is on disk."""
     desed_strong_real: bool = False
     """Also train on DESED's strongly labelled recordings of 2022."""
+    desed_soundbank: bool = False
+    """Let a detector with `fresh` mix from DESED's soundbank, if that is on disk."""
     fuss_remixes: dict[SetName, MixedSet] = Field(default_factory=dict)
     """Further sets that stage 2 mixes from FUSS's `fsd_data`."""

@@ -55,10 +55,20 @@ class Mixed(_Record):
 
     made_from: str
     """A digest of the corpus and of the recipe's keys."""
+    training_sounds: str = ""
+    """The digest of the table of isolated sounds that the corpus has beside its clips, if any."""
 
 
 def soundbank_table(data: Path, contents: str) -> Path:
     return data / "local" / f"soundbank_{contents}.tsv"
+
+
+def table_for_dynamic_mixing(data: Path, corpus: Corpus) -> Path | None:
+    """The table of the corpus's isolated sounds, if it has any."""
+    if corpus.origin == "soundbank":
+        return soundbank_table(data, corpus.contents)
+    mixed = Mixed.read(data)
+    return soundbank_table(data, mixed.training_sounds) if mixed and mixed.training_sounds else None
 
 
 def save_soundbank(sounds: pd.DataFrame, data: Path) -> tuple[Path, str]:

@@ -103,6 +103,10 @@ class CorpusProvider(ABC):
         """Stage 2: further sets to mix, and the isolated sounds to mix them from."""
         return None
 
+    def training_sounds(self) -> pd.DataFrame | None:
+        """Stage 2: isolated sounds for dynamic mixing, if the corpus has them beside its clips."""
+        return None
+
     def paired_sets(self, sets: Sequence[DataSet]) -> list[DataSet]:
         """Stage 2: the sets for a separator with `data: paired`, given all the others."""
         return pair_splits(sets, self.config.seed)

@@ -71,6 +71,14 @@ class Experiment:
         }
         return validate(Description, values, "configuration")
 
+    @property
+    def soundbank_share(self) -> float:
+        """The share of the strongly labelled clips in a batch that are mixed from the soundbank."""
+        if not self.soundbank:
+            return 0.0
+        # Clips that were not mixed from this soundbank hold sounds that it lacks.
+        return 1.0 if self.train[0].corpus.origin == "soundbank" else 0.5
+
     @cached_property
     def detector_inputs(self) -> tuple[list[DetectorInputs], list[DetectorInputs]]:
         """Of the training sets, and of the validation sets."""
@@ -85,7 +93,7 @@ class Experiment:
         # Dynamic mixtures replace the strong clips. They are separated and embedded as they are
         # mixed.
         train = [
-            inputs(each, bool(self.soundbank) and each.kind == "strong") for each in self.train
+            inputs(each, self.soundbank_share == 1 and each.kind == "strong") for each in self.train
         ]
         return train, [inputs(each) for each in self.valid]
 

@@ -10,7 +10,14 @@ from sedsep.config import load_config
 from sedsep.corpora.clip_set import ClipSet
 from sedsep.corpora.datadir import DataSet, Family
 from sedsep.corpora.mixed import MixedSet, plan_set, render_clips
-from sedsep.corpora.prepared import Mixed, save_sets, save_soundbank, soundbank_table, tables_digest
+from sedsep.corpora.prepared import (
+    Mixed,
+    save_sets,
+    save_soundbank,
+    soundbank_table,
+    table_for_dynamic_mixing,
+    tables_digest,
+)
 from sedsep.corpora.provider import Render
 from sedsep.files import digest, locked, read_json, write_json
 from sedsep.progress import progress
@@ -66,8 +73,7 @@ def soundbank_table_of(given: Path | None, clips: ClipSet, dump: Path) -> Path |
     """The table of the sounds for dynamic mixing: of those `given`, or of the set's own corpus."""
     if given:
         return save_soundbank(scan_soundbank(given, 0), dump)[0] if given.is_dir() else given
-    is_mixed = clips.corpus.origin == "soundbank"
-    return soundbank_table(clips.folder.parent, clips.corpus.contents) if is_mixed else None
+    return table_for_dynamic_mixing(clips.folder.parent, clips.corpus)
 
 
 def run_stage(run: Run) -> None:
@@ -75,7 +81,8 @@ def run_stage(run: Run) -> None:
 
     with locked(run.data):
         corpus = run.corpus
-    wanted = families(read_variants(run, corpus.origin == "full"))
+    variants = read_variants(run, corpus.origin == "full")
+    wanted = families(variants)
     provider = corpus_provider(run, corpus.origin, corpus.soundbank)
     if renders := provider.pending_renders():
         _render(run, renders)
@@ -92,14 +99,18 @@ def run_stage(run: Run) -> None:
     if "paired" in wanted:
         read = {name: DataSet.load(run.data / name) for name in corpus.sets}
         made += provider.paired_sets(list((read | {each.name: each for each in made}).values()))
+    mixes_dynamically = any(each.detector and each.detector.fresh for each in variants)
+    sounds = provider.training_sounds() if mixes_dynamically else None
     with locked(run.data):
         # Other options may have called for other sets of the same corpus, which stay valid.
         before = Mixed.read(run.data)
-        kept = before.sets if before and before.made_from == run.mixing_digest else {}
-        if not kept:
+        if not before or before.made_from != run.mixing_digest:
             Mixed.path(run.data).unlink(missing_ok=True)
-        sets = kept | save_sets(made, run.data)
-        Mixed(made_from=run.mixing_digest, sets=dict(sorted(sets.items()))).write(run.data)
+            before = Mixed(made_from=run.mixing_digest)
+        sets = dict(sorted((before.sets | save_sets(made, run.data)).items()))
+        table = "" if mixes_dynamically else before.training_sounds
+        table = table if sounds is None else save_soundbank(sounds, run.data)[1]
+        Mixed(made_from=run.mixing_digest, sets=sets, training_sounds=table).write(run.data)
     report_sets(made, run.data)
 
 

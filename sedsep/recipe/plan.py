@@ -9,7 +9,7 @@ from functools import cached_property, partial
 
 from sedsep.corpora.clip_set import ClipSet
 from sedsep.corpora.kinds import Family, Use
-from sedsep.corpora.prepared import soundbank_table
+from sedsep.corpora.prepared import table_for_dynamic_mixing
 from sedsep.corpora.split_records import prepared_split
 from sedsep.detection.clips import KINDS
 from sedsep.detection.config import DetectorConfig, FineTuningConfig
@@ -158,9 +158,8 @@ class Plan:
         separator: TrainedModel | None = None,
         first: TrainedModel | None = None,
     ) -> TrainedModel:
-        run, start, sounds = self.run, self.run.start_from, None
-        if config.fresh and run.corpus.origin == "soundbank":
-            sounds = soundbank_table(run.data, run.corpus.contents)
+        run, start = self.run, self.run.start_from
+        sounds = table_for_dynamic_mixing(run.data, run.corpus) if config.fresh else None
         sets = self.detection_sets("train"), self.detection_sets("validation")
         start = start if start and start.description.detector else None
         experiment = Experiment(

@@ -73,16 +73,16 @@ class Run:
 
     @property
     def preparing_digest(self) -> str:
-        later = {"mixed_sets", "fuss_remixes", "start_from", "scoring"}
+        later = {"mixed_sets", "fuss_remixes", "start_from", "scoring", "desed_soundbank"}
         return digest(self.recipe.model_dump(mode="json", exclude=later, exclude_defaults=True))
 
     @property
     def mixing_digest(self) -> str:
         """Of all that stage 2 reads."""
-        records = self.corpus, self.recipe
+        records, optional = (self.corpus, self.recipe), {"scoring", "desed_soundbank"}
         return digest(
             [
-                each.model_dump(mode="json", exclude={"scoring"}, exclude_defaults=True)
+                each.model_dump(mode="json", exclude=optional, exclude_defaults=True)
                 for each in records
             ]
         )

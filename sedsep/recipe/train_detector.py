@@ -94,10 +94,10 @@ def _build_mixer(
         reason = "it is slow with this pretrained model. `pretrained.fresh=on` allows it"
     elif config.fresh and experiment.soundbank:
         logger.info("Dynamic mixing: new clips are mixed from the soundbank at every step.")
-        sounds = read_soundbank(experiment.soundbank)
-        return DynamicMixer(sounds, config.fresh, rate, seconds, experiment.seed, device)
+        sounds, share = read_soundbank(experiment.soundbank), experiment.soundbank_share
+        return DynamicMixer(sounds, config.fresh, rate, seconds, experiment.seed, device, share)
     elif not config.remix:
-        reason = "`remix` is off, and `fresh` is off or has no soundbank to mix from"
+        reason = "`remix` is off, and `fresh` is off or does not apply to this corpus"
     elif any(each.soft_events is not None for each in strong):
         reason = "`remix` cannot mix soft labels"
     else:

@@ -36,6 +36,18 @@ def scan_soundbank(
     that are left out are logged. If any sound lies in silence, a column `start` says where in
     its file each sound begins.
     """
+    table = list_sounds(root)
+    root = root.resolve()
+    if len(table):
+        table = split_sounds(table, root, seed, splits, history or SplitHistory())
+    if not ((table["role"] == "foreground") & (table["split"] == "train")).any():
+        raise UserError(f"{root}: no foreground sounds to train on. Expected {LAYOUT}.")
+    _report_gaps(table)
+    return trim_silence(table[COLUMNS].reset_index(drop=True))
+
+
+def list_sounds(root: Path) -> pd.DataFrame:
+    """The usable files below `root`, untrimmed, each in the split that its folder names."""
     if not root.is_dir():
         raise UserError(f"{root}: no such folder. A soundbank has a folder of sounds per class.")
     root = root.resolve()
@@ -46,13 +58,7 @@ def scan_soundbank(
     table = pd.DataFrame([(str(path), *_locate(path, root)) for path in paths], columns=COLUMNS[:4])
     if (table["role"] == "foreground").any() and len(stray := table[table["role"] == ""]):
         raise UserError(f"{stray['path'].iloc[0]}: is in none of the folders {', '.join(ROLES)}.")
-    table = with_durations(table.replace({"role": {"": "foreground"}}))
-    if len(table):
-        table = split_sounds(table, root, seed, splits, history or SplitHistory())
-    if not ((table["role"] == "foreground") & (table["split"] == "train")).any():
-        raise UserError(f"{root}: no foreground sounds to train on. Expected {LAYOUT}.")
-    _report_gaps(table)
-    return trim_silence(table[COLUMNS].reset_index(drop=True))
+    return with_durations(table.replace({"role": {"": "foreground"}}))
 
 
 def read_soundbank(path: Path) -> pd.DataFrame:

@@ -118,8 +118,10 @@ class DynamicMixer(Mixer[Soundscape]):
         clip_seconds: float,
         seed: int,
         device: torch.device,
+        share: float = 1.0,
     ) -> None:
         super().__init__(sample_rate, clip_seconds, config.reuse, seed, device)
+        self.share = share
         self.pool, self._sounds = Pool.of(soundbank, "train", config.scene), SoundCache()
         self._scenes: list[Scene] = []
         self._stock: dict[tuple[str, str], list[RenderedSource]] = {}

@@ -7,6 +7,7 @@ import soundfile
 
 from sedsep.corpora import desed
 from sedsep.corpora.datadir import DataSet
+from sedsep.corpora.desed.soundbank import training_sounds
 from sedsep.errors import UserError
 
 RECORDED = {
@@ -168,6 +169,27 @@ def test_jams_are_rendered_once_and_labelled_by_the_rules(root, disk):
         ["0.wav", 1.0, 2.3, "Dog"],
         ["0.wav", 8.0, 10.0, "Frying"],
     ]
+
+
+def test_dynamic_mixing_never_gets_the_validation_sets_sounds(root, disk, caplog):
+    def sounds():
+        table = training_sounds(root, None)
+        return None if table is None else sorted(table.role + " " + table.label + " " + table.split)
+
+    disk.soundscapes(root, TRAIN21, 1)
+    held = disk.soundscapes(root, "validation/synthetic21_validation", 1)
+    assert sounds() is None and not caplog.text
+    names = ["Dog/1.wav", "Cat_nOn/1.wav", "Buzz/1.wav"]
+    disk.audio(root / "audio/train/soundbank/foreground", names)
+    disk.audio(root / "audio/train/soundbank/background/sins", ["room.wav"])
+    assert sounds() is None and "no JAMS files name them" in caplog.text
+    disk.jams(held / "0.jams", [("Dog", 0, 1)])
+    assert sounds() is None and "no background sounds" in caplog.text
+    disk.audio(root / "audio/train/soundbank/background/sins", ["other.wav"])
+    assert sounds() == ["background sins train", "foreground Cat train", "interference Buzz train"]
+    # Once DESED's tools have moved the validation sounds, all that is left is for training.
+    (root / "audio/validation/soundbank").mkdir()
+    assert len(sounds()) == 5
 
 
 def test_published_audio_of_2021_is_not_rendered_again(root, disk):

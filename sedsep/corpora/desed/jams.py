@@ -51,6 +51,11 @@ def labels_from_jams(files: Sequence[Path]) -> Labels:
     return Labels(table, no_tags(), list(events), "strong")
 
 
+def sounds_in(files: Sequence[Path]) -> set[Path]:
+    """The sources of these soundscapes, each as `<role>/<label>/<name>` below a soundbank."""
+    return {sound for jams in progress(files, "JAMS") for sound in _describe(jams).sounds}
+
+
 class Unrendered(NamedTuple):
     renders: list[Render]
     """The JAMS files whose sounds are all on disk."""

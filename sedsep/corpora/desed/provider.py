@@ -3,10 +3,13 @@
 import os
 from pathlib import Path
 
+import pandas as pd
+
 from sedsep.corpora import desed
 from sedsep.corpora.datadir import DataSet
 from sedsep.corpora.desed.downloads import FOR_RENDERING, list_downloads
 from sedsep.corpora.desed.jams import unrendered_sets
+from sedsep.corpora.desed.soundbank import training_sounds
 from sedsep.corpora.provider import Contents, CorpusProvider, Render
 from sedsep.corpora.validation_report import ValidationReport
 from sedsep.corpora.zenodo import Download, pending
@@ -56,6 +59,12 @@ class Provider(CorpusProvider):
 
     def rendered_sets(self) -> list[DataSet]:
         return [each for each in self._read_sets() if each.name.startswith("synthetic")]
+
+    def training_sounds(self) -> pd.DataFrame | None:
+        config = self.config
+        return (
+            training_sounds(self.root, config.desed_synthetic) if config.desed_soundbank else None
+        )
 
     def _read_sets(self) -> list[DataSet]:
         config = self.config

@@ -59,6 +59,9 @@ class Provider(CorpusProvider):
     def rendered_sets(self) -> list[DataSet]:
         return [each for corpus in self.by_task.values() for each in corpus.rendered_sets()]
 
+    def training_sounds(self) -> pd.DataFrame | None:
+        return self.desed.training_sounds()
+
     def remixes(self) -> tuple[dict[str, MixedSet], pd.DataFrame] | None:
         return self.fuss.remixes()
 
