@@ -185,7 +185,7 @@ class Remixer(Mixer[Remix]):
 
 
 def _pick(items: Sequence[T], random: np.random.Generator) -> T:
-    return items[random.integers(len(items))]
+    return items[int(random.integers(len(items)))]
 
 
 def _collide(one: Event, other: Event) -> bool:
