@@ -53,7 +53,9 @@ class Validation:
         untuned = PostProcessing.untuned(len(classes))
         metrics = evaluate_system(reference, scores, untuned, criteria, [*SHOWN, *wanted]).metrics
         if "tuned_collar_f1" in wanted:
-            metrics["tuned_collar_f1"] = tuned_collar_f1(reference, scores, criteria.collar)
+            metrics["tuned_collar_f1"] = tuned_collar_f1(
+                reference, scores, criteria.collar, detector.config.partial_frames
+            )
         if "frame_map" in wanted:
             metrics["frame_map"] = frame_map(reference, scores)
         return metrics

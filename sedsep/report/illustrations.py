@@ -72,6 +72,7 @@ def _detection_examples(study: Study, entries: Sequence[Entry]) -> Examples:
     audio = next(each for each in study.test_sets if each.name == entry.set)
     data_set, rate, read = audio.data, audio.corpus.sample_rate, audio.reader()
     whole = as_scored(data_set)
+    assert whole.events is not None
     tables = next(iter(entry.detections.values())), whole.events
     separated = Store(system.sources(audio)) if system.sources else None
     scores = detection_runs(entry)[0].per_clip.loc[whole.clips["filename"]].reset_index(drop=True)

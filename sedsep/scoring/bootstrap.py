@@ -78,7 +78,7 @@ def _bootstrap(
     for done in range(0, draws, DRAWS_AT_ONCE):
         picks = random.integers(count, size=(min(DRAWS_AT_ONCE, draws - done), count))
         weights = np.array([np.bincount(row, minlength=count) for row in picks], float)
-        batches.append(statistics(weights[:, groups]))
+        batches.append(statistics(weights.take(groups, axis=1)))
     intervals = {}
     for key in batches[0]:
         values = np.concatenate([batch[key] for batch in batches])

@@ -14,10 +14,15 @@ MEDIAN_FRAMES = (1, 3, 7, 21)
 THRESHOLDS = np.arange(1, 10) / 10
 
 
-def tuned_collar_f1(reference: Reference, scores: FrameScores, collar: Collar) -> float:
+def tuned_collar_f1(
+    reference: Reference, scores: FrameScores, collar: Collar, subframe_edges: bool = False
+) -> float:
     """The mean over classes of the collar F1 at each one's best median filter and threshold."""
     reference = reference.including(scores.classes)
-    filters = [PostProcessing.untuned(len(scores.classes), frames) for frames in MEDIAN_FRAMES]
+    filters = [
+        PostProcessing.untuned(len(scores.classes), frames, subframe_edges)
+        for frames in MEDIAN_FRAMES
+    ]
     grids = [
         collar_f1_by_threshold(reference, each.smooth(scores), collar, THRESHOLDS)
         for each in filters

@@ -8,6 +8,7 @@ import numpy as np
 
 from sedsep.errors import UserError
 from sedsep.scoring.collar import Collar
+from sedsep.scoring.counts import MEASURES
 from sedsep.scoring.psds import STANDARD_PSDS, Psds
 
 Value = TypeVar("Value", float, np.ndarray)
@@ -18,7 +19,7 @@ HEADLINE_CHOICES = (
     *(
         f"{counted}_{measure}{pooling}"
         for counted in ("collar", "segment", "intersection", "tagging")
-        for measure in ("f1", "precision", "recall")
+        for measure in MEASURES
         for pooling in ("", "_micro")
     ),
     *ERRORS,

@@ -60,9 +60,9 @@ def sequence_error(truth: Events, found: Events, classes: list[str], clips: int)
     return Rate(np.array(errors, float), np.array([bool(labels) for labels in true], float))
 
 
-def _sequences(events: Events, clips: int) -> list[list[int]]:
-    """Each clip's labels, in order of onset, then of offset, then of label."""
+def _sequences(events: Events, clips: int) -> list[str]:
+    """Each clip's labels, a character each, in order of onset, then of offset, then of label."""
     order = np.lexsort((events.label, events.offset, events.onset, events.clip))
-    labels = events.label[order].tolist()
+    labels = "".join(map(chr, events.label[order].tolist()))
     bounds = events.clip[order].searchsorted(np.arange(clips + 1)).tolist()
     return [labels[bounds[clip] : bounds[clip + 1]] for clip in range(clips)]
