@@ -33,7 +33,7 @@ def find_band(sounds: pd.DataFrame, rate: int, window: int, channel: int | None)
 
     `sounds` has a row for each event: its `path`, `start`, `duration` and `label`.
     """
-    frequencies, spans = np.fft.rfftfreq(window, 1 / rate), []
+    frequencies, spans = np.fft.rfftfreq(window, 1 / rate)[1:-1], []
     for _, rows in sounds.groupby("label"):
         examples = rows.iloc[:: -(-len(rows) // EXAMPLES_PER_CLASS)].itertuples()
         rises = [_rise(e.path, e.start, e.duration, rate, window, channel) for e in examples]
@@ -47,7 +47,8 @@ def find_band(sounds: pd.DataFrame, rate: int, window: int, channel: int | None)
     are_narrow = bool(2 * np.sum(highs < NARROW_RATIO * lows) > len(spans))
     if len(spans) < sounds["label"].nunique():
         return Band(0.0, rate / 2, are_narrow)
-    return Band(lows.min() / MARGIN, min(highs.max() * MARGIN, rate / 2), are_narrow)
+    low = 0.0 if lows.min() == frequencies[0] else lows.min() / MARGIN
+    return Band(low, min(highs.max() * MARGIN, rate / 2), are_narrow)
 
 
 def _rise(
@@ -62,10 +63,11 @@ def _rise(
     except UserError:
         waveform = np.zeros(0)  # `sedsep check` reports it.
     frames = waveform[: len(waveform) // window * window].reshape(-1, window)
-    power = np.abs(np.fft.rfft(frames * np.hanning(window))) ** 2 + 1e-12
+    # The first and the last bin are real numbers, so noise is distributed otherwise in them.
+    power = np.abs(np.fft.rfft(frames * np.hanning(window))[:, 1:-1]) ** 2 + 1e-12
     inside = power[int(before * rate) // window : int((before + duration) * rate) // window + 1]
     if not len(inside):
-        return np.zeros(window // 2 + 1)
+        return np.zeros(window // 2 - 1)
     # In steady noise, a bin's power is exponentially distributed, which gives its mean.
     background = np.quantile(power, BACKGROUND_QUANTILE, axis=0) / -np.log1p(-BACKGROUND_QUANTILE)
     return (10 * np.log10(inside.mean(0) / background)).clip(0)

@@ -22,7 +22,7 @@ def choose_targets(detector: Choices, events: EventStatistics) -> None:
 
 
 def choose_batch(detector: Choices, clip_frames: float) -> None:
-    clips = max(round(2 * CLIP_FRAMES * USUAL_BATCH / clip_frames), SMALLEST_BATCH)
+    clips = max(round(1.5 * CLIP_FRAMES * USUAL_BATCH / clip_frames), SMALLEST_BATCH)
     if clips < USUAL_BATCH:
         reason = f"since a clip has as many as {clip_frames:.0f} frames"
         detector.announce(f"Batch: {clips} strong clips", {"batch.strong": clips}, reason)
@@ -41,6 +41,13 @@ def choose_augmentation(detector: Choices, events: EventStatistics, band: Band) 
         }
         title = "Augmentation: excerpts are varied whole, and never overlaid"
         detector.announce(title, values, "since the events' order and rhythm must be kept")
+        values = {
+            "augmentation.level_db": 3,
+            "augmentation.filter_db": 3,
+            "augmentation.loud_sounds": 0,
+            "augmentation.low_pass": 0,
+        }
+        detector.announce("Changes of level: small", values, "since large ones blur the edges")
         return
     title = "Augmentation: events are remixed over the recordings' own backgrounds"
     if band.classes_are_narrow:
