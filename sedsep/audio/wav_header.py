@@ -100,7 +100,7 @@ class _Chunks:
 def read_chunk(path: Path, name: bytes) -> bytes:
     """The contents of a WAV file's chunk of metadata. Empty if the file has none of that name."""
     with path.open("rb") as file:
-        chunks = _Chunks(file.fileno(), path.stat().st_size, "little")
+        chunks = _Chunks(file.fileno(), path.stat().st_size, "little", is_caf=False)
         start = chunks.find(name) if chunks.read(0, 4) == b"RIFF" else None
         if start is None:
             return b""

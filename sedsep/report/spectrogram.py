@@ -148,5 +148,7 @@ def save_figure(figure: Figure, path: Path) -> None:
     with atomic(path) as partial, warnings.catch_warnings():
         # A letter that the font lacks is drawn as a box, which says as much.
         warnings.filterwarnings("ignore", "Glyph")
-        is_png = path.suffix.lower() == ".png"
-        figure.savefig(partial, **({"pil_kwargs": {"compress_level": 1}} if is_png else {}))
+        if path.suffix.lower() == ".png":
+            figure.savefig(partial, pil_kwargs={"compress_level": 1})
+        else:
+            figure.savefig(partial)
