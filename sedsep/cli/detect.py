@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from sedsep.cli.goal_options import add_goal_arguments, read_goal
 from sedsep.cli.models import add_input_arguments, load_model
 from sedsep.inference.inputs import Inputs, find_inputs, output_names, protect
 from sedsep.labels.events import no_events
@@ -44,13 +45,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--scores", type=Path, metavar="DIR", help="write each file's smoothed frame scores")
     purpose = "draw each file's events under its spectrogram, and a long file's on pages too"
     add("--plot", type=Path, metavar="DIR", help=purpose)
+    add_goal_arguments(parser)
 
 
 def run(options: argparse.Namespace) -> int:
-    paths = find_inputs(options.audio)
+    goal, paths = read_goal(options), find_inputs(options.audio)
     _check_outputs(options, paths)
     model = load_model(options.model, options.classes)
     model.require("detector")
+    model.pipeline.postprocessing = goal.apply(model.pipeline.postprocessing, model.classes)
     from sedsep.inference.detecting import with_bands
     from sedsep.inference.resuming import Journal
 

@@ -1,5 +1,6 @@
 """Searching for fusion weights and post-processing, on a tuning set."""
 
+import logging
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -13,13 +14,17 @@ from sedsep.fusion.names import Integration
 from sedsep.fusion.pooling import MIXTURE_ALONE, LateFusion
 from sedsep.fusion.rules import rules_of
 from sedsep.scoring.boxes import Boxes
+from sedsep.scoring.calibration import measure_curves
 from sedsep.scoring.criteria import DCASE, Criteria
 from sedsep.scoring.detection import evaluate_system
 from sedsep.scoring.frame_scores import FrameScores
+from sedsep.scoring.goals import Goal
 from sedsep.scoring.postprocessing import PostProcessing
 from sedsep.scoring.reference import Reference
 from sedsep.scoring.result import DetectionResult
 from sedsep.scoring.tuning import objective, tune
+
+logger = logging.getLogger(__name__)
 
 EXPONENTS = (1.0, 2.0, 4.0, 10.0)
 SOURCE_WEIGHTS = (0.5, 0.35, 0.65, 0.2, 0.8)
@@ -37,6 +42,8 @@ class TunedParameters(Config):
     late_fusion: LateFusion | None = None
     objective: float = 0.0
     """What they reach on the tuning set."""
+    unmet_goals: tuple[str, ...] = ()
+    """Why the recipe's goal is out of reach, for each class that keeps its tuned threshold."""
 
     @classmethod
     def untuned(cls, classes: int, integration: Integration | None) -> "TunedParameters":
@@ -91,6 +98,19 @@ def search(
     fused = _with_tuned_postprocessing(scored, _best_fusion(scored, criteria), criteria, detector)
     ours, theirs = (scored.evaluate(each, criteria) for each in (fused, alone))
     return fused if is_clear_gain(ours, theirs, criteria) else alone
+
+
+def with_operating_point(
+    parameters: TunedParameters, scored: ScoredSet, criteria: Criteria, goal: Goal | None
+) -> TunedParameters:
+    """Add each class's curve on the tuning set, and meet the `goal` where that supports it."""
+    scores, tuned = scored.frame_scores(parameters.late_fusion), parameters.postprocessing
+    curves = measure_curves(scored.reference, scores, tuned, criteria.collar)
+    tuned = tuned.model_copy(update={"curves": curves})
+    tuned, unmet = (goal or Goal()).pursue(tuned, scored.classes)
+    for reason in unmet:
+        logger.warning("The goal is out of reach on the tuning set. %s", reason)
+    return parameters.model_copy(update={"postprocessing": tuned, "unmet_goals": tuple(unmet)})
 
 
 def is_clear_gain(

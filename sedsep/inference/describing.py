@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from sedsep.config import load_config, read_yaml, validate
 from sedsep.detection.config import DetectorConfig
 from sedsep.errors import UserError
@@ -20,13 +22,19 @@ def describe(path: Path) -> dict[str, Any]:
     pipeline = Model(path, "cpu").pipeline
     description, facts = pipeline.description, _facts(pipeline)
     if pipeline.detector:
-        too_long = {"one_at_a_time": {"order": {"penalties"}}}
+        too_long: dict[str, Any] = {"curves": True, "one_at_a_time": {"order": {"penalties"}}}
         settings = pipeline.postprocessing.model_dump(exclude_defaults=True, exclude=too_long)
         for key, values in settings.items():
             is_by_class = isinstance(values, tuple)
             facts[key] = (
                 dict(zip(description.classes, values, strict=True)) if is_by_class else values
             )
+    if curves := pipeline.postprocessing.curves:
+        cutoffs = pipeline.postprocessing.cutoffs or pipeline.postprocessing.thresholds
+        facts["least_confidence"] = {
+            name: round(curve.confidence(np.array([cutoff])).item(), 3)
+            for name, curve, cutoff in zip(description.classes, curves, cutoffs, strict=True)
+        }
     return facts | {"corpus": description.corpus}
 
 

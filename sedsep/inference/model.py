@@ -11,6 +11,7 @@ import pandas as pd
 import torch
 
 from sedsep.audio.recording import AudioFile, Recording, Waveform
+from sedsep.config import validate
 from sedsep.downloads.yamnet import YAMNET, obtain_yamnet
 from sedsep.errors import UserError
 from sedsep.inference.audioset import AudioSetPipeline
@@ -25,6 +26,9 @@ from sedsep.inference.detecting import (
 from sedsep.inference.inputs import find_inputs
 from sedsep.inference.pipeline import Pipeline
 from sedsep.inference.separating import Separation, separate_recordings
+from sedsep.scoring.curves import CURVE_COLUMNS
+from sedsep.scoring.goals import Goal, Request
+from sedsep.scoring.postprocessing import PostProcessing
 from sedsep.training.devices import describe_device, open_device
 
 logger = logging.getLogger(__name__)
@@ -72,34 +76,62 @@ class Model:
         sample_rate: int | None = None,
         channel: int | None = None,
         bands: bool = False,
+        *,
+        threshold: Request = None,
+        precision: Request = None,
+        false_alarms_per_hour: Request = None,
     ) -> pd.DataFrame:
         """A row for each event: onset and offset in seconds, event_label, confidence.
 
         With `bands`, the columns low_hz and high_hz hold each event's frequency band.
 
+        `threshold`, `precision` or `false_alarms_per_hour` chooses another operating point than the
+        model's own. Each is a number, or a dictionary by class in which "*" means the others.
+
         >>> events = model.detect("pond.wav")
         >>> list(events.columns)
         ['onset', 'offset', 'event_label', 'confidence']
+        >>> bool((model.detect("pond.wav", threshold=0.6).confidence > 0.6).all())
+        True
         """
-        self.require("detector")
+        chosen = self._operating_point(threshold, precision, false_alarms_per_hour)
         recording = self._recording(audio, sample_rate, channel)
-        return self._detect({"": recording}, bands).drop(columns="filename")
+        return self._detect({"": recording}, chosen, bands).drop(columns="filename")
 
     def detect_files(
-        self, paths: File | Iterable[File], channel: int | None = None, bands: bool = False
+        self,
+        paths: File | Iterable[File],
+        channel: int | None = None,
+        bands: bool = False,
+        *,
+        threshold: Request = None,
+        precision: Request = None,
+        false_alarms_per_hour: Request = None,
     ) -> pd.DataFrame:
         """`detect` in files and folders, batched across them, with a column `filename`.
 
         >>> model.detect_files(["pond.wav"]).groupby("filename").size().to_dict()
         {'pond.wav': 2}
         """
-        self.require("detector")
+        chosen = self._operating_point(threshold, precision, false_alarms_per_hour)
         listed = [paths] if isinstance(paths, str | PathLike) else paths
         files = find_inputs([Path(path) for path in listed])
         return self._detect(
             {name: AudioFile.open(path, channel, self.channel) for name, path in files.items()},
+            chosen,
             bands,
         )
+
+    def curves(self) -> pd.DataFrame:
+        """What each `threshold` gave on the tuning set. A model that was not tuned has no rows.
+
+        >>> list(model.curves().columns)
+        ['event_label', 'threshold', 'precision', 'recall', 'false_alarms_per_hour', 'detections']
+        """
+        self.require("detector")
+        curves = zip(self.classes, self.pipeline.postprocessing.curves or (), strict=False)
+        rows = [(name, *row) for name, curve in curves for row in curve.table().itertuples(False)]
+        return pd.DataFrame(rows, columns=["event_label", *CURVE_COLUMNS])
 
     def scores(
         self,
@@ -110,7 +142,7 @@ class Model:
     ) -> pd.DataFrame:
         """A row for each frame: onset and offset in seconds, then a score for each class.
 
-        These are the scores that `detect` compares with its thresholds, after the model's median
+        These are the scores in which `detect` finds its events, after the model's median
         filters or boxes. With `raw`, they are the network's probabilities before that step.
 
         >>> scores = model.scores("pond.wav")
@@ -166,10 +198,20 @@ class Model:
                 f"{self.path}: holds no {network}. Use {network}.safetensors or fused.safetensors."
             )
 
-    def _detect(self, recordings: dict[str, Recording], bands: bool) -> pd.DataFrame:
+    def _operating_point(
+        self, threshold: Request, precision: Request, rate: Request
+    ) -> PostProcessing:
+        self.require("detector")
+        values = {"threshold": threshold, "precision": precision, "false_alarms_per_hour": rate}
+        goal = validate(Goal, values, "operating point")
+        return goal.apply(self.pipeline.postprocessing, self.classes)
+
+    def _detect(
+        self, recordings: dict[str, Recording], postprocessing: PostProcessing, bands: bool
+    ) -> pd.DataFrame:
         scored = zip(recordings, self._scores(list(recordings.values())), strict=True)
         groups = in_groups(self.pipeline, scored)
-        events = pd.concat(map(self.pipeline.postprocessing.detect, groups), ignore_index=True)
+        events = pd.concat(map(postprocessing.detect, groups), ignore_index=True)
         return with_bands(events, recordings, self.sample_rate) if bands else events
 
     def _scores(self, recordings: Sequence[Recording]) -> Iterator[Scored]:

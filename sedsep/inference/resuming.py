@@ -23,13 +23,17 @@ class Fingerprints:
     def __init__(self, model: Model, inputs: Inputs) -> None:
         with model.path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
+        self._cutoffs = model.pipeline.postprocessing.cutoffs
         self._facts = {
             name: [digest, model.pipeline.class_indices, audio.channel, _state(audio.path)]
             for name, audio in inputs.files.items()
         }
 
     def of(self, name: str, *outputs: Path) -> str:
-        facts = [*self._facts[name], *map(_state, outputs)]
+        facts: list[object] = [*self._facts[name], *map(_state, outputs)]
+        if outputs and self._cutoffs:
+            # Scores hold at any operating point, but a plot shows the events of one.
+            facts.append(self._cutoffs)
         return hashlib.sha256(json.dumps(facts).encode()).hexdigest()[:32]
 
 

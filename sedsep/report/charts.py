@@ -13,10 +13,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from sedsep.report import wording
+from sedsep.scoring.curves import Curve
 
 COLOURS = ("#2b6cb0", "#d95f02", "#1b9e77", "#7570b3", "#c2185b", "#8c6d1f", "#555555", "#00a3c4")
 DASHES = ((), (5, 2), (1, 2), (6, 2, 1, 2))
 CURVE_POINTS = 400
+MOST_CLASS_CHARTS = 30
 
 
 class Style(NamedTuple):
@@ -65,6 +67,38 @@ def roc_gallery(note: str, curves: Mapping[str, Mapping[str, Sequence[np.ndarray
     return Gallery("PSD-ROC", note, pictures, _legend(curves))
 
 
+class PrecisionRecall(NamedTuple):
+    curve: Curve
+    chosen: tuple[float, float] | None
+    """The recall and precision at the system's operating point, unless it detects nothing."""
+
+
+def precision_recall_gallery(
+    note: str, systems: Mapping[str, Mapping[str, PrecisionRecall]]
+) -> Gallery:
+    """`systems` has each system's results by class. A class without true events has no recall."""
+    true = {name: each.curve.true_events for name, each in next(iter(systems.values())).items()}
+    frequent = sorted(filter(true.get, true), key=lambda name: -true[name])
+    if len(frequent) > MOST_CLASS_CHARTS:
+        note += f" These are the {MOST_CLASS_CHARTS} most frequent of {len(frequent)} classes."
+    pictures = {}
+    for name in [name for name in true if name in frequent[:MOST_CLASS_CHARTS]]:
+        figure, axes = _chart(name, f"recall of {true[name]:,} events")
+        axes.set_position((0.17, 0.18, 0.78, 0.7))
+        axes.set_ylabel("precision", fontsize=8)
+        for line, results in enumerate(systems.values()):
+            curve, chosen = results[name]
+            if len(table := curve.table()):
+                # Each precision holds from the recall before it, as in average precision.
+                recall, precision = [0, *table.recall], [table.precision[0], *table.precision]
+                axes.step(recall, precision, where="pre", **line_style(line))
+            if chosen:
+                axes.plot(*chosen, "o", color=Style.of(line).colour, markersize=5, clip_on=False)
+        axes.set(xlim=(0, 1), ylim=(0, 1.02))
+        pictures[f"Precision against recall of {name}"] = _svg(figure)
+    return Gallery("Precision against recall", note, pictures, _legend(systems))
+
+
 def learning_gallery(title: str, histories: Mapping[str, Sequence[dict[str, float]]]) -> Gallery:
     """`histories` has each experiment's validations."""
     pictures = {}
@@ -98,7 +132,7 @@ def _legend(names: Mapping[str, object]) -> dict[str, Style]:
 def _chart(title: str, across: str) -> tuple[Figure, Axes]:
     figure = Figure((3.2, 2.3))
     axes = figure.add_axes((0.14, 0.18, 0.81, 0.7))
-    axes.set_title(title, loc="left", fontsize=10, y=1)
+    axes.set_title(title, loc="left", fontsize=10, y=1, parse_math=False)
     axes.set_xlabel(across, fontsize=8)
     axes.locator_params(nbins=5)
     quieten(axes)

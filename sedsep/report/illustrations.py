@@ -13,7 +13,14 @@ from sedsep.errors import UserError
 from sedsep.features.store import Store
 from sedsep.files import read_json
 from sedsep.report import wording
-from sedsep.report.charts import data_uri, learning_gallery, roc_gallery
+from sedsep.report.charts import (
+    Gallery,
+    PrecisionRecall,
+    data_uri,
+    learning_gallery,
+    precision_recall_gallery,
+    roc_gallery,
+)
 from sedsep.report.classes import class_sections, detection_runs
 from sedsep.report.entries import Entry
 from sedsep.report.evaluation import separated_clips
@@ -21,6 +28,7 @@ from sedsep.report.examples import Examples, extremes, make_example
 from sedsep.report.page import Extras
 from sedsep.report.study import Study
 from sedsep.scoring.bootstrap import Result
+from sedsep.scoring.calibration import measure_curves
 from sedsep.scoring.means import MeanOfClips
 from sedsep.scoring.separation import SeparationResult
 from sedsep.separation.evaluation import BY_STEM
@@ -42,6 +50,7 @@ def page_extras(study: Study, entries: Sequence[Entry], sweep: bytes | None) -> 
         if any(key in study.criteria.psds for key in wording.headline(shown[0].row)):
             curves = {entry.system: detection_runs(entry)[0].curves for entry in shown}
             galleries.append(roc_gallery(note, curves))
+        galleries.append(_precision_against_recall(study, shown))
         try:
             examples.append(_detection_examples(study, shown))
         except UserError as error:
@@ -63,6 +72,30 @@ def page_extras(study: Study, entries: Sequence[Entry], sweep: bytes | None) -> 
         configurations["the recipe"] = study.recipe
     picture = data_uri("image/png", sweep) if sweep else None
     return Extras(sections, galleries, picture, [e for e in examples if e.clips], configurations)
+
+
+def _precision_against_recall(study: Study, entries: Sequence[Entry]) -> Gallery:
+    clips = next(each for each in study.test_sets if each.name == study.headline_set)
+    systems: dict[str, dict[str, PrecisionRecall]] = {}
+    for entry, (system, *_) in zip(entries, study.seeds_by_system.values(), strict=False):
+        scored, tuned = system.scored(clips), system.tuned
+        scores = scored.frame_scores(tuned.late_fusion)
+        curves = measure_curves(
+            scored.reference, scores, tuned.postprocessing, study.criteria.collar
+        )
+        result = detection_runs(entry)[0]
+        counts, systems[entry.system] = result.counts["collar"], {}
+        for name, curve in zip(scores.classes, curves, strict=True):
+            label = result.reference.classes.index(name)
+            hits, detected = counts.hits[:, label].sum(), counts.detected[:, label].sum()
+            chosen = (hits / max(curve.true_events, 1), hits / detected) if detected else None
+            systems[entry.system][name] = PrecisionRecall(curve, chosen)
+    seed = ", from the first seed" if len(entries[0].runs) > 1 else ""
+    note = (
+        f"On {wording.set_title(entries[0].row)}{seed}, matched as for collar F1. A dot marks the "
+        "model's own operating point; “sedsep detect --precision” chooses another."
+    )
+    return precision_recall_gallery(note, systems)
 
 
 def _detection_examples(study: Study, entries: Sequence[Entry]) -> Examples:

@@ -5,6 +5,7 @@ from pydantic import Field, NonNegativeFloat, field_validator
 from sedsep.config import Config
 from sedsep.scoring.collar import Collar, Match
 from sedsep.scoring.criteria import DCASE, HEADLINE_CHOICES, SHORTEST_GRID_SECONDS, Criteria
+from sedsep.scoring.goals import Goal
 
 
 class ScoringConfig(Config):
@@ -16,6 +17,8 @@ class ScoringConfig(Config):
     segment: float = Field(default=DCASE.segment_seconds, ge=SHORTEST_GRID_SECONDS)
     frame: float = Field(default=DCASE.frame_seconds, ge=SHORTEST_GRID_SECONDS)
     headline: tuple[str, ...] = Field(default=DCASE.headline, min_length=1)
+    goal: Goal | None = None
+    """The operating point that tuning gives the model. By default, the best for F1."""
 
     @field_validator("headline")
     @classmethod

@@ -11,9 +11,11 @@ from pydantic import NonNegativeInt, model_validator
 from sedsep.config import Config
 from sedsep.limits import MAX_FILTER_FRAMES
 from sedsep.scoring.boxes import Boxes
+from sedsep.scoring.candidates import frames_above_cutoffs, mean_scores
+from sedsep.scoring.curves import Curve
 from sedsep.scoring.edges import edge_shifts
 from sedsep.scoring.events import expand
-from sedsep.scoring.frame_scores import FrameScores, runs
+from sedsep.scoring.frame_scores import FrameScores
 from sedsep.scoring.sequences import OneAtATime, activity
 
 
@@ -30,11 +32,17 @@ class PostProcessing(Config):
     """Whether onsets and offsets may lie inside frames."""
     reported: tuple[NonNegativeInt, ...] | None = None
     """With `one_at_a_time`, all classes must be decoded. The thresholds are for these of them."""
+    cutoffs: tuple[float, ...] | None = None
+    """Another operating point: an event is kept if its mean score is above its class's cutoff."""
+    curves: tuple[Curve, ...] | None = None
+    """Each class's results on the tuning set, which also calibrate its confidences."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if len(self.thresholds) != len(self.median_frames):
             raise ValueError("each class needs one threshold and one filter length")
+        if any(len(each) != len(self.thresholds) for each in (self.cutoffs, self.curves) if each):
+            raise ValueError("each class needs one cutoff and one curve, or none does")
         if any(length < 1 or length % 2 == 0 for length in self.median_frames):
             raise ValueError("median_frames must be odd and positive")
         if max(self.median_frames, default=1) > MAX_FILTER_FRAMES:
@@ -56,9 +64,11 @@ class PostProcessing(Config):
 
     def of_classes(self, indices: Sequence[int]) -> Self:
         """The settings of only these classes."""
-        thresholds = tuple(self.thresholds[index] for index in indices)
-        lengths = tuple(self.median_frames[index] for index in indices)
-        changes = {"thresholds": thresholds, "median_frames": lengths}
+        changes = {
+            key: tuple(values[index] for index in indices)
+            for key, values in self
+            if key in ("thresholds", "median_frames", "cutoffs", "curves") and values
+        }
         if self.one_at_a_time:
             known = self.reported or range(len(self.thresholds))
             changes["reported"] = tuple(known[index] for index in indices)
@@ -79,20 +89,23 @@ class PostProcessing(Config):
         return self._with_edges(scores.with_tracks(tracks), scores.tracks)
 
     def detect(self, scores: FrameScores) -> pd.DataFrame:
-        """Events in unsmoothed `scores`. `confidence` is an event's mean smoothed score."""
-        if self.boxes or self.one_at_a_time:
+        """Events in unsmoothed `scores`. `confidence` is the mean smoothed score, calibrated."""
+        if self.boxes or self.one_at_a_time or self.cutoffs:
             smoothed = self.smooth(scores)
         else:
             above = scores.with_tracks(self._medians_above(scores))
             smoothed = self._with_edges(above, scores.tracks)
         active = self.active(smoothed.tracks)
-        _, labels, start, stop = runs(active)
-        spans = np.column_stack([start, stop]) + labels[:, None] * len(scores.times)
-        totals = np.add.reduceat(smoothed.tracks.ravel(), spans.ravel())[::2]
-        return smoothed.table(smoothed.events(active), confidence=totals / (stop - start))
+        events, confidence = smoothed.events(active), mean_scores(smoothed.tracks, active)
+        for label, curve in enumerate(self.curves or ()):
+            rows = events.label == label
+            confidence[rows] = curve.confidence(confidence[rows])
+        return smoothed.table(events, confidence=confidence)
 
     def active(self, smoothed: np.ndarray) -> np.ndarray:
-        """1 where the tracks `smoothed` are above their thresholds, and otherwise 0."""
+        """1 where the tracks `smoothed` have an event, and otherwise 0."""
+        if self.cutoffs:
+            return frames_above_cutoffs(smoothed, self.thresholds, self.cutoffs)
         return (smoothed > np.array(self.thresholds, smoothed.dtype)[:, None]).view(np.uint8)
 
     def _with_edges(self, smoothed: FrameScores, raw: np.ndarray) -> FrameScores:

@@ -4,8 +4,10 @@ import pytest
 
 from sedsep.corpora.datadir import DataSet, SetInfo
 from sedsep.features.store import Store, write_store
-from sedsep.fusion.tuning import ScoredSet, search
+from sedsep.fusion.tuning import ScoredSet, search, with_operating_point
 from sedsep.labels.frames import encode
+from sedsep.scoring.criteria import DCASE
+from sedsep.scoring.goals import Goal
 
 CLASSES = ["a", "b"]
 
@@ -35,3 +37,15 @@ def test_random_sources_get_no_weight(tmp_path, seed):
 
 def test_sources_that_show_the_missed_events_get_a_weight(tmp_path):
     assert search(scored(tmp_path, 60, 0, lambda truth, _: 0.9 * truth)).late_fusion.uses_sources
+
+
+def test_tuning_meets_a_goal_where_the_set_supports_it(tmp_path):
+    tuning = scored(tmp_path, 90, 0, lambda truth, _: 0.9 * truth)
+    goal = Goal(precision={"a": 0.9, "b": 0.999})
+    tuned = with_operating_point(search(tuning), tuning, DCASE, goal)
+    chosen = tuned.postprocessing
+    assert [curve.true_events for curve in chosen.curves] == [45, 45]
+    assert chosen.cutoffs[0] in chosen.curves[0].cutoffs
+    assert chosen.cutoffs[1] == chosen.thresholds[1] and tuned.unmet_goals[0].startswith("b: ")
+    counts = tuning.evaluate(tuned).counts["collar"]
+    assert counts.hits[:, 0].sum() >= 0.9 * counts.detected[:, 0].sum() > 0
