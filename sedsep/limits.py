@@ -14,6 +14,7 @@ MAX_RECORDING_DAYS = 14
 # Recipes and models
 MIN_RECIPE_RATE = 1000
 MAX_RECIPE_RATE = 768_000
+MIN_CLIP_SECONDS = 0.05
 MAX_CLIP_SECONDS = 600
 MAX_CLIP_SAMPLES = 2**25
 MAX_SPECTROGRAM_VALUES = 2**28
@@ -58,6 +59,18 @@ def check_recording(origin: object, sample_rate: float, samples: int, channels: 
             f"{origin}: lasts {days:.1f} days at {sample_rate} Hz, and the limit is "
             f"{MAX_RECORDING_DAYS} days. Check its header, or split it into several files."
         )
+
+
+def check_clip(sample_rate: int | None, seconds: float | None) -> None:
+    """Refuse a command's `--sample-rate` and `--clip-seconds` past the limits of a recipe's."""
+    samples = sample_rate and seconds and sample_rate * seconds
+    for name, value, low, high in [
+        ("--sample-rate", sample_rate, MIN_RECIPE_RATE, MAX_RECIPE_RATE),
+        ("--clip-seconds", seconds, MIN_CLIP_SECONDS, MAX_CLIP_SECONDS),
+        ("samples in a clip", samples, 1, MAX_CLIP_SAMPLES),
+    ]:
+        if value is not None and not low <= value <= high:
+            raise UserError(f"{name}: {value:g} is outside the limits, {low:,} to {high:,}.")
 
 
 def check_table_size(origin: str, rows: int, columns: int = 1) -> None:

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 
 from sedsep.audio.files import find_audio, write_audio
 from sedsep.corpora.clips import make_table
-from sedsep.corpora.datadir import DataSet, SetInfo
+from sedsep.corpora.datadir import COLUMNS, DataSet, SetInfo
 from sedsep.errors import UserError
 from sedsep.files import write_json
 from sedsep.progress import progress
@@ -78,6 +78,7 @@ def plan_set(
         for index in range(config.clips)
     ]
     folder = folder.absolute()
+    _refuse_another_set(folder, scenes[0])
     rows: dict[str, list[tuple]] = {"clips": [], "events": [], "tags": [], "stems": []}
     for scene in scenes:
         path = _mixture_path(scene, folder)
@@ -97,6 +98,14 @@ def plan_set(
     }
     info = SetInfo(kind=config.kind, uses=config.uses, family=config.family)
     return DataSet(name, info, **tables), scenes
+
+
+def _refuse_another_set(folder: Path, first: Scene) -> None:
+    """Mixing replaces the tables in `folder`, so any there must be from a run of the same set."""
+    clips = folder / "clips.tsv"
+    is_same = clips.exists() and _mixture_path(first, folder).name.encode() in clips.read_bytes()
+    if not is_same and any((folder / f"{table}.tsv").exists() for table in COLUMNS):
+        raise UserError(f"{folder}: holds another set, which would be lost. Give a new folder.")
 
 
 def render_clips(scenes: Iterable[Scene], folder: Path, config: MixedSet) -> None:

@@ -14,6 +14,7 @@ from pydantic import BeforeValidator, Field, create_model
 from sedsep.config import Config, validate
 from sedsep.external import trust_arguments
 from sedsep.files import digest, write_text
+from sedsep.limits import check_clip
 from sedsep.recipe import COMMANDS
 
 P = ParamSpec("P")
@@ -25,8 +26,8 @@ OneOrMore = BeforeValidator(lambda value: [value] if isinstance(value, str | Pat
 Set = Annotated[Path, "the folder of a set, such as data/train"]
 Output = Annotated[Path, "the folder to write"]
 DumpFolder = Annotated[Path | None, "where features are kept for reuse (default: OUTPUT/dump)"]
-SampleRate = Annotated[int | None, Field(gt=0), "the rate (default: the corpus's or audio's)"]
-ClipSeconds = Annotated[float | None, Field(gt=0), "clip length (default: the corpus's, or 10)"]
+SampleRate = Annotated[int | None, "the rate (default: the corpus's or audio's)"]
+ClipSeconds = Annotated[float | None, "clip length (default: the corpus's, or 10)"]
 Job = Annotated[int, Field(ge=1), "this job's number, if the work is split into --jobs"]
 Jobs = Annotated[int, Field(ge=1), "how many parallel jobs the work is split into"]
 
@@ -37,7 +38,9 @@ def command(function: Callable[P, R]) -> Callable[P, R]:
     @functools.wraps(function)
     def converting(*args: P.args, **kwargs: P.kwargs) -> R:
         given = inspect.signature(function).bind(*args, **kwargs).arguments
-        return function(**converted(function, given))  # type: ignore[call-arg]
+        arguments = converted(function, given)
+        check_clip(arguments.get("sample_rate"), arguments.get("clip_seconds"))
+        return function(**arguments)  # type: ignore[call-arg]
 
     return converting
 

@@ -10,6 +10,7 @@ from sedsep.files import locked, remove_partials
 from sedsep.fusion.pooling import MIXTURE_ALONE
 from sedsep.fusion.rules import rules_of
 from sedsep.fusion.tuning import TunedParameters, is_clear_gain
+from sedsep.fusion.tuning_record import check_models
 from sedsep.inference.pipeline import Pipeline
 from sedsep.recipe.cache import MODEL, TrainedModel
 from sedsep.recipe.commands import Output, command
@@ -31,6 +32,8 @@ def pack(
 ) -> Path:
     """Join a detector, its tuning and a separator in `model.safetensors` in the output."""
     detector = TrainedModel.open(model, "detector")
+    if tuning:
+        check_models(tuning, model, separator)
     description = detector.description
     integration = description.integration or ("late" if separator else None)
     untuned = TunedParameters.untuned(len(description.classes), integration)

@@ -1,5 +1,6 @@
 """Stage 8: store a detector's scores on the tuning set, and tune what comes after the network."""
 
+import logging
 from pathlib import Path
 from typing import Annotated
 
@@ -13,6 +14,7 @@ from sedsep.errors import UserError
 from sedsep.features.store import write_store
 from sedsep.files import read_json, write_json
 from sedsep.fusion.tuning import TunedParameters, search
+from sedsep.fusion.tuning_record import record_models
 from sedsep.inference.pipeline import Pipeline
 from sedsep.inference.recording_scores import write_recording_scores
 from sedsep.recipe.cache import TrainedModel
@@ -20,6 +22,8 @@ from sedsep.recipe.commands import DumpFolder, Job, Jobs, Output, Set, command
 from sedsep.recipe.dump import Dump
 from sedsep.scoring.config import ScoringConfig
 from sedsep.training.devices import pick_device
+
+logger = logging.getLogger(__name__)
 
 PARAMETERS = "choices.json"
 
@@ -47,10 +51,13 @@ def tune(
     clips, detector, frozen = open_system(valid, model, separator)
     if clips.kind != "strong":
         raise UserError(f"{valid} has no strong labels, which tuning needs.")
+    clips.check_classes(detector.description.classes, model)
     criteria = read_scoring(scoring, detector).criteria
     scored = Dump(dump or output / "dump").scored(clips, detector, frozen)
     parameters = search(scored, criteria, detector.description.detector)
     write_json(output / PARAMETERS, parameters.model_dump(mode="json"))
+    record_models(output, model, separator)
+    logger.info("Wrote %s", output / PARAMETERS)
 
 
 def read_scoring(source: Path | ScoringConfig | None, model: TrainedModel) -> ScoringConfig:

@@ -62,7 +62,7 @@ def _tuning(study: Study) -> Section:
     ]
     if fusions:
         tables.insert(0, Table("Late fusion", ["System", "p", "q", "Source weight"], fusions))
-    note = f"Tuned on {study.tuning_set} alone."
+    note = f"Tuning used only the set {study.tuning_set}."
     return Section("What tuning chose", [note], tables, is_detail=True)
 
 

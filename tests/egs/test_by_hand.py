@@ -76,6 +76,10 @@ def test_early_fusion_by_hand_carries_its_separator(here, finished, command):
         ("train-separator --config conf/separator/quick.yaml --train data/weak", "without stems"),
         ("extract --set data/eval", "Give --config"),
         ("extract --set data/dry_eval --job 3 --jobs 2", "no job 3 of 2"),
+        ("extract --set data/dry_eval --clip-seconds 1e6", "0.05 to 600"),
+        ("extract --set data/dry_eval --clip-seconds 1e-6", "0.05 to 600"),
+        ("extract --set data/dry_eval --clip-seconds 600 --sample-rate 96000", "33,554,432"),
+        ("mix --config c --soundbank s --clip-seconds 1 --sample-rate 0", "1,000 to 768,000"),
         ("extract --set data/dry_eval --job one", "valid integer"),
     ],
 )
@@ -102,7 +106,14 @@ def test_files_that_do_not_belong_together_are_refused(tmp_path, monkeypatch, co
     command(*training, "--output", "det")
     assert sedsep.load(model[1]).sample_rate == 16000
 
-    assert "knows only owl" in command("report", *model, "--test", foxes, "--output", "x", status=1)
+    packing = "pack", *model, "--tuning", "tuned", "--output", "packed"
+    assert "Wrote tuned" in command("tune", *model, "--valid", valid, "--output", "tuned")
+    command(*packing)
+    command(*training, "--output", "det", "--seed", 1)
+    assert "tuned for another" in command(*packing, status=1)
+
+    for name, option in ("tune", "--valid"), ("report", "--test"):
+        assert "knows only owl" in command(name, *model, option, foxes, "--output", "x", status=1)
     copy = shutil.copytree(train, tmp_path / "test")
     message = command("report", *model, "--test", valid, copy, "--output", "x", status=1)
     assert "was trained on" in message and "my train 1.wav" in message and "valid 0" not in message
@@ -112,3 +123,17 @@ def test_extract_takes_a_preset(tmp_path, command):
     clips = write_set(tmp_path / "train", "owl")
     command("extract", "--set", clips, "--config", "quick", "--output", tmp_path / "mels")
     assert Store(tmp_path / "mels").read(range(2)).shape[-1] == 64
+
+
+def test_mixing_does_not_replace_a_users_set(tmp_path, command):
+    mine = write_set(tmp_path / "mine", "owl")
+    labels = (mine / "events.tsv").read_text()
+    for index in range(3):
+        record(tmp_path / "sounds" / "owl" / f"{index}.wav", 0.5)
+    (tmp_path / "set.yaml").write_text("{kind: strong, uses: [train], split: train, clips: 1}")
+    words = "mix", "--config", tmp_path / "set.yaml", "--soundbank", tmp_path / "sounds"
+    words += "--sample-rate", 8000, "--clip-seconds", 1, "--output"
+    assert "holds another set" in command(*words, mine, status=1)
+    assert (mine / "events.tsv").read_text() == labels
+    for _ in range(2):
+        command(*words, tmp_path / "mixed")
