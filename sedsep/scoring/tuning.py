@@ -25,6 +25,7 @@ BOX_REACHES = (2, 4, 8, 16)
 BOX_MERGE_RATIOS = (2.0, 3.0, 5.0, 8.0)
 # The first of equally good settings is taken, so the likeliest comes first.
 EVENT_COSTS = (2.0, 4.0, 1.0, 8.0, 0.5, 16.0)
+COSTS_AVERAGED = 3
 ORDER_WEIGHTS = (1.0, 4.0)
 # The order is learnt from the set that judges it, so it must gain this many events' worth.
 ORDER_MARGIN_EVENTS = 1.0
@@ -110,7 +111,9 @@ def tune_one_at_a_time(
         )
         candidates = [unfiltered.model_copy(update={"one_at_a_time": each}) for each in decoders]
         reached = [objective(reference, scores, each, criteria) for each in candidates]
-        return max(reached), candidates[np.argmax(reached)]
+        # The best score alone is partly luck, so a decoder is judged by its best few costs.
+        by_cost = np.sort(np.reshape(reached, (len(EVENT_COSTS), -1)).max(1))
+        return by_cost[-COSTS_AVERAGED:].mean(), candidates[np.argmax(reached)]
 
     reached, best = best_of(None, [1.0])
     reference = reference.including(scores.classes)
@@ -121,7 +124,9 @@ def tune_one_at_a_time(
         with_order, ordered = best_of(order, ORDER_WEIGHTS)
         if (with_order - reached) * len(known) > ORDER_MARGIN_EVENTS:
             best = ordered
-    return _with_tuned_thresholds(reference, scores, best, criteria.collar)
+    # Thresholds are chosen for collar F1, and may spoil a sequence for it.
+    both = best, _with_tuned_thresholds(reference, scores, best, criteria.collar)
+    return max(both, key=lambda each: objective(reference, scores, each, criteria))
 
 
 def _with_tuned_thresholds(
