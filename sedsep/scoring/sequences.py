@@ -13,7 +13,7 @@ from sedsep.config import Config
 from sedsep.scoring.events import Events, expand
 from sedsep.scoring.frame_scores import FrameScores, runs
 
-LEVELS = np.array([0.05, 0.15, 0.3, 0.5, 0.7, 0.9])
+LEVELS = np.array([0.05, 0.15, 0.3, 0.5, 0.7, 0.9], np.float32)
 """A candidate is a run of frames whose summed scores are above one of these."""
 LEAST_PROBABILITY = 0.005
 PAUSE_QUANTILE, PAUSE_FACTOR = 0.95, 3.0
@@ -57,22 +57,25 @@ class OneAtATime(Config):
         those gets half of its mean score, so that a lower threshold still finds more.
         """
         tracks, heard = scores.tracks.clip(max=0), activity(scores)[0]
-        totals = _cumulative(scores.tracks.clip(0, 1))
-        chain = self._best_chain(scores, heard)
+        audible = np.flatnonzero(heard > LEVELS[0])
+        probabilities = scores.tracks[:, audible]
+        chain = self._best_chain(scores, heard, audible)
         start, stop = _faint_events(heard, *chain[:2])
-        faint = start, stop, (totals[stop] - totals[start]).argmax(1)
+        faint = start, stop, _sums(probabilities, audible, start, stop).argmax(1)
         for floor, (start, stop, label) in (0.5, chain), (0.0, faint):
-            means = (totals[stop, label] - totals[start, label]) / (stop - start)
+            sums = _sums(probabilities, audible, start, stop)[np.arange(len(label)), label]
             event, frame = expand(start, stop)
-            tracks[label[event], frame] = floor + means[event] / 2
+            tracks[label[event], frame] = floor + (sums / (stop - start))[event] / 2
         return scores.with_tracks(tracks)
 
-    def _best_chain(self, scores: FrameScores, heard: np.ndarray) -> tuple[np.ndarray, ...]:
+    def _best_chain(
+        self, scores: FrameScores, heard: np.ndarray, audible: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
         """The start, stop and class of each event."""
         start, stop = _candidates(scores, heard)
-        silence = (1 - heard).clip(LEAST_PROBABILITY, 1)
-        log_odds = _cumulative(np.log(scores.tracks.clip(LEAST_PROBABILITY, 1) / silence))
-        gains = log_odds[stop] - log_odds[start] - self.event_cost
+        silence = (1 - heard[audible]).clip(LEAST_PROBABILITY, 1)
+        log_odds = np.log(scores.tracks[:, audible].clip(LEAST_PROBABILITY, 1) / silence)
+        gains = _sums(log_odds, audible, start, stop) - self.event_cost
         classes = len(scores.classes)
         penalties = np.zeros((classes + 1, classes))
         # How many candidates end before each one starts, and how many do so a pause earlier.
@@ -93,11 +96,16 @@ def activity(scores: FrameScores) -> np.ndarray:
     return scores.tracks.sum(0, keepdims=True).clip(max=1)
 
 
-def _cumulative(tracks: np.ndarray) -> np.ndarray:
-    """`[position + 1, class]`: the sum of each track before each position."""
-    totals = np.zeros((tracks.shape[1] + 1, len(tracks)))
-    np.cumsum(tracks.T, axis=0, dtype=float, out=totals[1:])
-    return totals
+def _sums(
+    values: np.ndarray, audible: np.ndarray, start: np.ndarray, stop: np.ndarray
+) -> np.ndarray:
+    """`[event, class]`: each event's sum of `values`.
+
+    To save memory in long recordings, `values` has a column only for each `audible` position.
+    """
+    totals = np.zeros((len(audible) + 1, len(values)))
+    np.cumsum(values.T, axis=0, dtype=float, out=totals[1:])
+    return totals[audible.searchsorted(stop)] - totals[audible.searchsorted(start)]
 
 
 def _candidates(scores: FrameScores, heard: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
