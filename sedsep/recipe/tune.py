@@ -13,7 +13,7 @@ from sedsep.detection.clips import Clips
 from sedsep.errors import UserError
 from sedsep.features.store import write_store
 from sedsep.files import read_json, write_json
-from sedsep.fusion.tuning import TunedParameters, search
+from sedsep.fusion.tuning import TunedParameters, search, with_operating_point
 from sedsep.fusion.tuning_record import record_models
 from sedsep.inference.pipeline import Pipeline
 from sedsep.inference.recording_scores import write_recording_scores
@@ -52,9 +52,10 @@ def tune(
     if clips.kind != "strong":
         raise UserError(f"{valid} has no strong labels, which tuning needs.")
     clips.check_classes(detector.description.classes, model)
-    criteria = read_scoring(scoring, detector).criteria
+    config = read_scoring(scoring, detector)
     scored = Dump(dump or output / "dump").scored(clips, detector, frozen)
-    parameters = search(scored, criteria, detector.description.detector)
+    parameters = search(scored, config.criteria, detector.description.detector)
+    parameters = with_operating_point(parameters, scored, config.criteria, config.goal)
     write_json(output / PARAMETERS, parameters.model_dump(mode="json"))
     record_models(output, model, separator)
     logger.info("Wrote %s", output / PARAMETERS)

@@ -31,6 +31,12 @@ def describe_run(study: Study, rows: Sequence[Row]) -> Document:
     if study.tuning_set and study.systems:
         sections.append(_tuning(study))
     verdicts = wording.verdicts(rows, study.headline_set)
+    verdicts += [
+        f"The goal is out of reach on the tuning set for “{name}”, so a class keeps the "
+        f"threshold that is best for F1. {reason}"
+        for name, seeds in study.seeds_by_system.items()
+        for reason in seeds[0].tuned.unmet_goals
+    ]
     return Document(study.title, verdicts, sections, facts, study.command)
 
 
@@ -74,9 +80,12 @@ def _postprocessing(runs: dict[str, DetectionSystem], classes: Sequence[str]) ->
 
 
 def _setting(chosen: PostProcessing, label: int) -> Cell:
+    threshold = f"{chosen.thresholds[label]:.2f}"
+    if chosen.cutoffs and chosen.cutoffs[label] != chosen.thresholds[label]:
+        threshold += f", events above {chosen.cutoffs[label]:.3f}"
     if decoder := chosen.one_at_a_time:
         order = f", order {decoder.order_weight:g}" if decoder.order else ""
         setting = f"one class at a time, event cost {decoder.event_cost:g}{order}"
-        return Cell(f"{chosen.thresholds[label]:.2f} / {setting}")
+        return Cell(f"{threshold} / {setting}")
     boxes = chosen.boxes and f"boxes {chosen.boxes.reach}, {chosen.boxes.merge_ratio:g}"
-    return Cell(f"{chosen.thresholds[label]:.2f} / {boxes or chosen.median_frames[label]}")
+    return Cell(f"{threshold} / {boxes or chosen.median_frames[label]}")
