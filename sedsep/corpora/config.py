@@ -10,7 +10,7 @@ from sedsep.config import Config
 from sedsep.corpora.desed.layout import Year
 from sedsep.corpora.mixed import MixedSet
 from sedsep.corpora.own.config import RecordingsConfig
-from sedsep.limits import MAX_CLIP_SECONDS, MAX_RECIPE_RATE, MIN_RECIPE_RATE
+from sedsep.limits import MAX_CLIP_SECONDS, MAX_RECIPE_RATE, MIN_CLIP_SECONDS, MIN_RECIPE_RATE
 
 SetName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 
@@ -31,7 +31,7 @@ BuiltIn = Annotated[str, AfterValidator(_check_built_in)]
 class CorpusConfig(Config):
     tasks: tuple[Literal["detection", "separation"], ...] = Field(min_length=1)
     sample_rate: int = Field(ge=MIN_RECIPE_RATE, le=MAX_RECIPE_RATE)
-    clip_seconds: float = Field(ge=0.05, le=MAX_CLIP_SECONDS)
+    clip_seconds: float = Field(ge=MIN_CLIP_SECONDS, le=MAX_CLIP_SECONDS)
     seed: NonNegativeInt = 0
     """The seed of splitting and mixing. Training has its own, `--seed`."""
     corpus: BuiltIn | None = None

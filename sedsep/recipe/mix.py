@@ -33,13 +33,13 @@ from sedsep.soundscapes.soundbank import read_soundbank, scan_soundbank
 
 @command
 def mix(
-    config: Annotated[Path | MixedSet, "a YAML file with the keys of one of `mixed_sets`"],
+    config: Annotated[Path | MixedSet, "a YAML file: the set's kind, uses, split and clips"],
     soundbank: Annotated[Path, "a folder of isolated sounds, or stage 1's table of them"],
-    sample_rate: Annotated[int, "of the clips, in Hz"],
+    sample_rate: Annotated[int, "the sample rate of the clips"],
     clip_seconds: Annotated[float, "the length of the clips"],
     output: Output,
     name: Annotated[str | None, "what the clips' names begin with (default: the output's)"] = None,
-    seed: Annotated[int, "of splitting and mixing"] = 0,
+    seed: Annotated[int, "the random seed of splitting and mixing"] = 0,
     job: Job = 1,
     jobs: Jobs = 1,
 ) -> None:

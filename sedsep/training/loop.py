@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from sedsep.errors import UserError
+from sedsep.errors import UserError, counted
 from sedsep.training import distributed
 from sedsep.training.checkpoint import TrainingState
 from sedsep.training.devices import describe_device, mixed_precision
@@ -38,7 +38,7 @@ class Trainer:
         self.task, self.config, self.seed, self.device = task.to(device), config, seed, device
         self.folder, self.checkpoint = folder, folder / "checkpoint.safetensors"
         self.steps = config.steps(task.steps_per_epoch)
-        logger.info("Training for %d steps on %s", self.steps, describe_device(device))
+        logger.info("Training for %s on %s", counted(self.steps, "step"), describe_device(device))
         self.state = TrainingState(task, build_optimizer(task, config))
         if self.checkpoint.exists():
             self.state.load(self.checkpoint)

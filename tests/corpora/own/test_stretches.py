@@ -1,5 +1,6 @@
 import pytest
 
+from sedsep.cli.main import main
 from sedsep.corpora.own.config import RecordingsConfig
 from sedsep.corpora.own.sets import OwnCorpus
 from sedsep.corpora.validation_report import ValidationReport
@@ -54,3 +55,17 @@ def test_a_faulty_stretch_is_named(tmp_path, row, cause):
     write_events(tmp_path / "labels.tsv", [("a", 0, 1, "dog")])
     with pytest.raises(UserError, match=f"parts.csv:2: .*{cause}"):
         read(tmp_path, row)
+
+
+def test_an_edited_table_stops_the_later_stages(tmp_path, capsys):
+    for name in "abc":
+        record(tmp_path / "audio" / f"{name}.wav", 2)
+    write_events(tmp_path / "labels.tsv", [(f"{name}.wav", 0.2, 0.8, "owl") for name in "abc"])
+    (parts := tmp_path / "parts.csv").write_text("filename,onset,offset\na,0,1\n")
+    recipe = str(tmp_path / "recipe")
+    inputs = [f"--audio={tmp_path}/audio", f"--labels={tmp_path}/labels.tsv", f"--labelled={parts}"]
+    assert not main(["new-recipe", recipe, *inputs])
+    assert not main(["prepare", "--recipe-dir", recipe])
+    parts.write_text("filename,onset,offset\na,0,2\n")
+    assert main(["mix", "--recipe-dir", recipe]) == 1
+    assert "parts.csv has changed since stage 1" in capsys.readouterr().err
