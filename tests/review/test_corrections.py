@@ -1,6 +1,7 @@
 """From a saved review to the next model."""
 
 import json
+import runpy
 from pathlib import Path
 
 import pytest
@@ -99,6 +100,38 @@ def test_a_review_is_not_mistaken_for_whole_labels(capsys):
     write_review([("a.wav", 0, 0.5, "owl", "rejected"), ("a.wav", 0, 0.5, "owl", "acepted")])
     with pytest.raises(UserError, match=r"reviewed\.tsv:3: 'acepted' is no verdict"):
         read_labels(Path("reviewed.tsv"))
+
+
+def test_a_whole_round(repository):
+    """Detect, review with the true labels as the listener, train again, and compare."""
+    steps = runpy.run_path(repository / "tools/benchmarks/review_round.py")
+    work, names = Path.cwd(), [record(Path(f"audio/{index}.wav"), 1).name for index in range(7)]
+    record(Path("audio/train/survey/night.wav"), 3)
+    # So much of the labelled time is a dog that even this detector reports some.
+    write_events(Path("labels.tsv"), [(name, 0.05, 0.95, "dog") for name in names])
+    write_events(Path("answers.tsv"), [("train/survey/night.wav", 0.25, 0.75, "dog")])
+    first = steps["train"](work, "first", TINY, "--clip-seconds", 1)
+    reviewed = steps["review"](work, first, 200)
+    steps["train"](
+        work, "second", TINY, "--clip-seconds", 1, "--start-from", first, "--labels", reviewed
+    )
+
+    verdicts = DataSet.load(Path("second/data/reviewed_train")).verdicts
+    assert rows(verdicts.query("present")) == {
+        ("train/survey/night.wav@0", 0.25, 0.75, "dog", True)
+    }
+    assert not verdicts["present"].all()
+    tests = [DataSet.load(Path(recipe, "data/test")) for recipe in ("first", "second")]
+    assert tests[0].clips.equals(tests[1].clips)
+    before, after = (
+        {row["system"]: row for row in json.loads(Path(recipe, "exp/results.json").read_text())}
+        for recipe in ("first", "second")
+    )
+    assert after["starting model"]["metrics"] == before["detector"]["metrics"]
+    assert after["detector"]["baseline"] == "starting model"
+    assert (
+        "Is detector better than the starting model?" in Path("second/exp/RESULTS.md").read_text()
+    )
 
 
 def gradient_signs(targets):

@@ -111,8 +111,7 @@ function drawPrecision() {
   byId("precision-note").textContent =
     `The share of ${label ? `the detections of ${label}` : `all ${review.represented} detections`} ` +
     `that are right, estimated from the first ${sample.length} in the order “A sample of all ` +
-    `confidences”. It stops at the first that has no verdict, and leaves out the ` +
-    `${sample.length - decided.length} that you were unsure of.`;
+    `confidences”. It stops at the first that has no verdict, and leaves out unsure ones.`;
 }
 
 // The number keys give the first nine classes. Classes that were typed in come after the others.
