@@ -1,5 +1,6 @@
 """Stage 9: decode the test sets, score every system, and write the results."""
 
+import logging
 import shlex
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -23,8 +24,11 @@ from sedsep.recipe.split_history import refuse_training_audio
 from sedsep.recipe.tune import DetectorModel, Scoring, SeparatorModel, open_system, read_scoring
 from sedsep.report.entries import MAX_CONFIRMED_CLASSES
 from sedsep.report.study import DetectionSystem, SeparationTest, Study, headline_set
+from sedsep.report.wording import STARTING_MODEL
 from sedsep.report.writing import write_results
 from sedsep.scoring import official
+
+logger = logging.getLogger(__name__)
 
 CONFIRMATION = "confirmation.json"
 # run.sh supplies these itself. A repeated run should not train again.
@@ -49,9 +53,7 @@ def report(
     for each in models:
         description, name = each.description, f"{each.path.parent.name}/{each.path.stem}"
         if description.detector:
-            separator = each if description.separator else None
-            system = System(name, 0, each, description.integration, separator)
-            systems.append(_detection_system(stores, system, _own_parameters(each)))
+            systems.append(_as_packed(stores, name, each))
         if description.separator:
             separation = [clips for clips in sets if clips.kind == "separation"]
             separations += [_separation_test(stores, name, clips, each) for clips in separation]
@@ -84,6 +86,7 @@ def run_stage(run: Run) -> None:
     plan = Plan(run)
     systems = [_detection_system(plan.dump, each, each.parameters) for each in plan.systems]
     tests, table = plan.detection_sets("test"), run.table
+    systems += _starting_model(plan) if systems and tests else []
     # A test set that is also the tuning set was decoded in stage 8, but dump/ may be gone.
     scores = [
         plan.dump.scores(s, each.detector, each.separator) for each in plan.systems for s in tests
@@ -151,6 +154,25 @@ def _confirm(plan: Plan, clips: ClipSet | None) -> dict[str, dict | None]:
         )
     complete(plan.run, list(steps.values()))
     return {name: read_json(step.folder / CONFIRMATION) for name, step in steps.items()}
+
+
+def _starting_model(plan: Plan) -> list[DetectionSystem]:
+    """The detector that was fine-tuned, if it can be scored beside the new one."""
+    start, corpus = plan.run.start_from, plan.run.corpus
+    if not (start and start.description.detector):
+        return []
+    if any(
+        getattr(start.description, k) != getattr(corpus, k) for k in ("classes", "clip_seconds")
+    ):
+        logger.info("%s is not scored, since its classes or clip_seconds differ.", start.path)
+        return []
+    return [_as_packed(plan.dump, STARTING_MODEL, start)]
+
+
+def _as_packed(dump: Dump, name: str, model: TrainedModel) -> DetectionSystem:
+    stored = model.description
+    system = System(name, 0, model, stored.integration, model if stored.separator else None)
+    return _detection_system(dump, system, _own_parameters(model))
 
 
 def _own_parameters(model: TrainedModel) -> TunedParameters:

@@ -52,10 +52,9 @@ def detection_entries(study: Study) -> list[Entry]:
             is_headline = clips.name == study.headline_set and is_tuned == bool(study.tuning_set)
             for system in firsts:
                 entry = found[system.name]
-                if alone := _without_separation(system, firsts):
-                    entry.baseline = found[alone.name]
-                elif system.name != STARTING_MODEL:
-                    entry.baseline = found.get(STARTING_MODEL)
+                if system.name != STARTING_MODEL:
+                    alone = _without_separation(system, firsts)
+                    entry.baseline = found.get(alone.name if alone else STARTING_MODEL)
                 if is_headline and system.name in study.confirmations:
                     entry.details["confirmation"] = study.confirmations[system.name]
             entries += found.values()

@@ -15,6 +15,7 @@ from sedsep.detection.mean_teacher import mean_teacher_losses
 from sedsep.errors import UserError
 from sedsep.labels.reading import read_labels
 
+from ..egs.conftest import sedsep
 from ..own_data import record, write_events
 
 HEADER = "filename\tonset\toffset\tevent_label\tverdict\n"
@@ -85,7 +86,7 @@ def test_a_review_alone_makes_a_recipe(caplog):
     record(Path("audio/night.wav"), 4)
     write_review([("night.wav", 0, 0.5, "owl", "accepted"), ("night.wav", 2, 3, "owl", "rejected")])
     assert main(["new-recipe", "recipe", *OWN, "--labels", "reviewed.tsv"]) == 0
-    assert main(["run", "--recipe-dir", "recipe", "--nj", "1", "--detector-args", TINY]) == 0
+    sedsep("run", "--recipe-dir", "recipe", "--nj", 1, "--detector-args", TINY)
     assert json.loads(Path("recipe/data/corpus.json").read_text())["classes"] == ["owl"]
     assert "The only labels are reviews" in caplog.text
 
@@ -102,9 +103,12 @@ def test_a_review_is_not_mistaken_for_whole_labels(capsys):
         read_labels(Path("reviewed.tsv"))
 
 
-def test_a_whole_round(repository):
+def test_a_whole_round(repository, monkeypatch):
     """Detect, review with the true labels as the listener, train again, and compare."""
     steps = runpy.run_path(repository / "tools/benchmarks/review_round.py")
+    # Jobs run in this process, and the official scorers, which are slow to start, are left out.
+    monkeypatch.setitem(steps["train"].__globals__, "sedsep", sedsep)
+    monkeypatch.setattr("sedsep.scoring.official.available", lambda: False)
     work, names = Path.cwd(), [record(Path(f"audio/{index}.wav"), 1).name for index in range(7)]
     record(Path("audio/train/survey/night.wav"), 3)
     # So much of the labelled time is a dog that even this detector reports some.

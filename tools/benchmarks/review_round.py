@@ -28,6 +28,7 @@ from sedsep.soundscapes.soundbank import scan_soundbank
 from sedsep.soundscapes.sounds import SoundCache
 
 SAMPLE_RATE, SECONDS = 16000, 10.0
+DETECTOR_ARGS = "training.min_steps=300 training.max_steps=300 remix=off"
 # Each folder of soundscapes, the split that its sounds come from, and its size.
 FOLDERS = {
     "train/labelled": ("train", 30),
@@ -137,7 +138,7 @@ def main() -> None:
     parser.add_argument("soundbank", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--eval", type=Path, help="a folder with audio/ and labels.tsv")
-    parser.add_argument("--detector-args", default="training.min_steps=300 training.max_steps=300")
+    parser.add_argument("--detector-args", default=DETECTOR_ARGS)
     options = parser.parse_args()
     work, settings = options.work.resolve(), options.detector_args
     if not (work / "answers.tsv").exists():
