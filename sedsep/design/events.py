@@ -8,6 +8,7 @@ import pandas as pd
 SHORT_QUANTILE = 0.1
 # Labels that are drawn by hand overlap a little where one sound follows another.
 MAX_OVERLAPPING_SHARE = 0.002
+FEWEST_EVENTS_WITHOUT_OVERLAP = 20
 GRAZING_SHARE = 0.1
 """An overlap of less than this share of an event's length does not count."""
 SERIES_LENGTHS = 30
@@ -62,6 +63,7 @@ class EventStatistics:
         apart = gaps.where(gaps > 1e-6, np.inf)
         classes = sounds["label"].nunique()
         overlapping = (-gaps > GRAZING_SHARE * lengths).mean()
+        can_tell = classes > 1 and len(sounds) >= FEWEST_EVENTS_WITHOUT_OVERLAP
         return cls(
             count=len(sounds),
             classes=classes,
@@ -70,7 +72,7 @@ class EventStatistics:
             short_gap=_quantile(apart, SHORT_QUANTILE),
             period=_quantile(files["start"].diff().fillna(np.inf), 0.5),
             coverage=float((lengths + gaps.clip(upper=0)).clip(lower=0).sum() / seconds),
-            never_overlap=bool(classes > 1 and overlapping <= MAX_OVERLAPPING_SHARE),
+            never_overlap=bool(can_tell and overlapping <= MAX_OVERLAPPING_SHARE),
             changing=float(
                 (files["label"].shift().fillna(sounds["label"]) != sounds["label"]).mean()
             ),

@@ -22,7 +22,7 @@ from sedsep.design.training_split import TrainingSplit
 
 logger = logging.getLogger(__name__)
 
-FEWEST_EVENTS = 10
+FEWEST_EVENTS = 5
 
 
 @dataclass(frozen=True)

@@ -84,13 +84,14 @@ def test_long_overlapping_events_keep_the_general_sizes(tmp_path):
 
 
 def test_rare_events_are_mixed_into_the_clips(tmp_path):
-    _, detector = design(tmp_path, 2000, 300, calls(0.5, 40, 6))
+    _, detector = design(tmp_path, 2000, 300, calls(0.5, 60, 3))
+    assert not detector.one_at_a_time  # Six events may be apart by chance.
     assert detector.remix.events[0] >= 1 and detector.remix.background_share > 0
 
 
 def test_held_out_labels_decide_nothing(tmp_path):
     tiny = calls(0.01, 0.01, 100, "a") + calls(0.01, 0.01, 100, "b")
-    recipe, detector = design(tmp_path, 8000, 1000, calls(0.2, 0.2, 6), held_out=tiny)
+    recipe, detector = design(tmp_path, 8000, 1000, calls(0.2, 0.2, 10), held_out=tiny)
     assert recipe.scoring.collar == 0.1 and detector.one_at_a_time
 
 
