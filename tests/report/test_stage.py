@@ -128,6 +128,27 @@ def test_a_table_with_a_sweep_and_then_a_plain_run(tmp_path, capsys):
     assert (exp / "results" / "mine" / "sweep.png").exists()
 
 
+def test_a_recipes_scoring_reaches_training_tuning_and_the_report(tmp_path):
+    recipe = make_recipe(tmp_path, tasks=["detection"], sets=["train", "validation", "eval"])
+    file, options = recipe / "conf/recipe.yaml", ("--detector-args", "select_by=[frame_map]")
+    keys = yaml.safe_load(file.read_text())
+
+    def run_with(headline, first):
+        scoring = {"collar": 0.06, "match": "centres", "headline": [headline]}
+        file.write_text(yaml.safe_dump(keys | {"scoring": scoring}))
+        return run_stages(recipe, *options, first=first)
+
+    run_with("collar_f1", first=0)
+    rows, results, _ = run_with("frame_error", first=8)
+    assert "| System | Frame error |" in results and "centre is within 0.06 s" in results
+    (experiment,) = recipe.glob("exp/detector_*")
+    assert yaml.safe_load((experiment / "config.yaml").read_text())["scoring"]["collar"] == 0.06
+    assert "frame_map" in (experiment / "history.json").read_text()
+    tuned = next(row for row in rows if row["set"] == "validation" and row["tuned_on"])
+    reached = [json.loads(path.read_text()) for path in recipe.glob("exp/tuning/*/choices.json")]
+    assert pytest.approx(1 - tuned["metrics"]["frame_error"]) in [c["objective"] for c in reached]
+
+
 def test_one_class_without_a_tuning_set_or_its_audio(tmp_path, caplog):
     recipe = make_recipe(tmp_path, CLASSES[:1], ["detection"], ["train", "eval"])
     rows, results, page = run_stages(recipe)
