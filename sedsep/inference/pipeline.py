@@ -53,7 +53,7 @@ class Description(Config):
     late_fusion: LateFusion | None = None
     postprocessing: PostProcessing | None = None
     """Without it, the papers' untuned protocol."""
-    split_record: str = Field("", repr=False)
+    split_record: str = Field(default="", repr=False)
     """Fingerprints of the audio that the model was trained, tuned and scored on, without names.
     A model that is fine-tuned from this one is not scored on what this one has learnt from."""
 

@@ -38,7 +38,8 @@ def pack(
     integration = description.integration or ("late" if separator else None)
     untuned = TunedParameters.untuned(len(description.classes), integration)
     packed = _assemble(model, separator, read_tuning(tuning) if tuning else untuned)
-    attach_split(packed, SplitRecord(), [detector, separator and TrainedModel.open(separator)])
+    frozen = TrainedModel.open(separator) if separator else None
+    attach_split(packed, SplitRecord(), [detector, frozen])
     _save(packed, output / MODEL)
     return output / MODEL
 
@@ -72,8 +73,8 @@ def run_stage(run: Run) -> None:
         models["separator"] = Pipeline.load(separator.path)
     # Taken from `data/` again, since an experiment of version 0.2 has no record of its audio.
     split = prepared_split(run.data).used
-    for model in filter(None, models.values()):
-        attach_split(model, split, [run.start_from])
+    for packed in filter(None, models.values()):
+        attach_split(packed, split, [run.start_from])
     for folder in run.result_folders:
         with locked(folder / "models"):
             remove_partials(folder / "models")

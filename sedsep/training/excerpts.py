@@ -78,7 +78,8 @@ class LabelledAudio:
             return self.anywhere(seconds, random)
         events = self._by_class[random.integers(len(self._by_class))]
         index, event = events[random.integers(len(events))]
-        start = random.uniform(*sorted((event.onset, event.offset - seconds)))
+        earliest, latest = sorted((event.onset, event.offset - seconds))
+        start = random.uniform(earliest, latest)
         return self._read(index, start, seconds)
 
     def _read(self, index: int, start: float, seconds: float) -> Excerpt:
