@@ -109,7 +109,7 @@ def with_operating_point(
     tuned = tuned.model_copy(update={"curves": curves})
     tuned, unmet = (goal or Goal()).pursue(tuned, scored.classes)
     for reason in unmet:
-        logger.warning("The goal is out of reach on the tuning set. %s", reason)
+        logger.warning("The goal is out of reach. %s", reason)
     return parameters.model_copy(update={"postprocessing": tuned, "unmet_goals": tuple(unmet)})
 
 

@@ -32,7 +32,7 @@ def describe_run(study: Study, rows: Sequence[Row]) -> Document:
         sections.append(_tuning(study))
     verdicts = wording.verdicts(rows, study.headline_set)
     verdicts += [
-        f"The goal is out of reach on the tuning set for “{name}”, so a class keeps the "
+        f"The goal is out of reach for “{name}”, so a class keeps the "
         f"threshold that is best for F1. {reason}"
         for name, seeds in study.seeds_by_system.items()
         for reason in seeds[0].tuned.unmet_goals

@@ -3,7 +3,7 @@
 import logging
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 OTHER_CLASSES = "*"
 CERTAINTY = 0.8
-"""The level of the one-sided confidence bound with which the tuning set must meet a goal."""
+"""The level of the one-sided confidence bound by which a goal is assured."""
 
 Request = float | dict[str, float] | None
 
@@ -77,7 +77,7 @@ class Goal(Config):
         chosen, unmet = self.pursue(postprocessing, classes)
         if unmet:
             raise UserError(
-                "\n  ".join(["The model's tuning set cannot support this request.", *unmet])
+                "\n  ".join(["This model cannot meet the request.", *unmet])
                 + "\nAsk for less, give these classes a threshold of their own, or leave them out. "
                 "More labelled audio gives both a better model and a larger tuning set."
             )
@@ -93,49 +93,86 @@ class Goal(Config):
         for index, name in enumerate(classes):
             if name not in goals:
                 continue
-            (kind, value), curve = (
-                goals[name],
-                postprocessing.curves and postprocessing.curves[index],
-            )
+            kind, value = goals[name]
+            curve = postprocessing.curves[index] if postprocessing.curves else None
             if kind == "threshold":
-                cutoffs[index] = curve.cutoff(value) if curve else value
-                if curve and cutoffs[index] == 1 > value:
-                    most = curve.confidence(np.ones(1))[0]
-                    logger.warning(
-                        "%s: no confidence is above %.3g, so none is reported.", name, most
-                    )
-            elif not curve:
+                cutoffs[index] = _cutoff_for_threshold(name, curve, value)
+                continue
+            if not curve:
                 raise UserError(
                     "This model holds no results from a tuning set, so only a threshold can be "
                     "chosen. Pretrained models, untuned ones and those from before version 0.3.0 "
                     "have none. To add them, delete exp/tuning/ and run the recipe from stage 8."
                 )
-            elif (point := _best_point(curve, kind, value)) is None:
-                unmet.append(f"{name}: {_shortfall(curve, kind, value)}")
-            else:
-                cutoffs[index] = curve.cutoffs[point]
-                logger.info("%s: %s", name, _expectation(curve, point))
+            evidence = (_of_precision if kind == "precision" else _of_false_alarms)(curve, value)
+            if (point := evidence.best_point()) is None:
+                unmet.append(f"{name}: {evidence.shortfall}")
+                continue
+            cutoffs[index] = curve.cutoffs[point]
+            logger.info("%s: %s", name, _expectation(curve, point))
+            if evidence.margins[point] < 0:
+                logger.warning("%s: %g is not assured, since %s", name, value, evidence.shortfall)
         return postprocessing.model_copy(update={"cutoffs": tuple(cutoffs)}), unmet
 
 
-def supported(curve: Curve, kind: str) -> np.ndarray:
-    """At each point, the lower bound of the precision, or the upper bound of false alarms an hour.
+def _cutoff_for_threshold(name: str, curve: Curve | None, threshold: float) -> float:
+    if not curve:
+        return threshold
+    if (most := curve.confidence(np.ones(1)).item()) <= threshold < 1:
+        logger.warning("%s: no confidence is above %.3g, so none is reported.", name, most)
+    return curve.cutoff(threshold)
 
-    These are the exact bounds for a binomial proportion (Clopper-Pearson) and a Poisson rate.
-    """
-    from scipy.special import betaincinv, gammaincinv  # Slow to import.
+
+class _Evidence(NamedTuple):
+    """What each point of a curve says about one goal."""
+
+    is_met: np.ndarray
+    """Whether the tuning set meets the goal there, and is large enough to show it."""
+    margins: np.ndarray
+    """How much better than the goal the confidence bound is."""
+    shortfall: str
+    """What the tuning set can support, for when that is less than the goal."""
+
+    def best_point(self) -> int | None:
+        """The highest recall whose bound meets the goal, or else the safest point that does."""
+        if (self.margins >= 0).any():
+            return int(np.flatnonzero(self.margins >= 0)[-1])
+        points = np.flatnonzero(self.is_met)
+        return int(points[self.margins[points].argmax()]) if len(points) else None
+
+
+def _of_precision(curve: Curve, goal: float) -> _Evidence:
+    """By the exact bound for a binomial proportion (Clopper-Pearson)."""
+    from scipy.special import betaincinv  # Slow to import.
 
     hits, false_alarms = np.array(curve.hits), np.array(curve.false_alarms)
-    if kind == "precision":
-        return betaincinv(hits, false_alarms + 1, 1 - CERTAINTY)
-    return gammaincinv(false_alarms + 1, CERTAINTY) / curve.hours
+    bounds = betaincinv(hits, false_alarms + 1, 1 - CERTAINTY)
+    # With this many detections and no false alarm, the bound just reaches the goal.
+    needed = math.ceil(math.log(1 - CERTAINTY, goal))
+    best = math.floor(1000 * bounds.max(initial=0)) / 1000
+    shortfall = f"the tuning set supports a precision of at most {best:g}."
+    if curve.true_events < needed:
+        shortfall += f" To show {goal:g} takes {needed:,} events, and it has {curve.true_events}."
+    is_met = (hits >= needed) & (hits >= goal * (hits + false_alarms))
+    return _Evidence(is_met, bounds - goal, shortfall)
 
 
-def _best_point(curve: Curve, kind: str, value: float) -> int | None:
-    """Of the points that meet the goal, the one with the highest recall."""
-    bounds = supported(curve, kind)
-    meeting = np.flatnonzero(bounds >= value if kind == "precision" else bounds <= value)
-    return int(meeting[-1]) if len(meeting) else None
+def _of_false_alarms(curve: Curve, goal: float) -> _Evidence:
+    """By the exact bound for a Poisson rate."""
+    from scipy.special import gammaincinv  # Slow to import.
+
+    false_alarms = np.array(curve.false_alarms)
+    bounds = gammaincinv(false_alarms + 1, CERTAINTY) / curve.hours
+    # With this many hours and no false alarm, the bound just reaches the goal.
+    needed = -math.log(1 - CERTAINTY) / goal
+    shortfall = "none of its events in the tuning set was found."
+    if len(bounds):
+        best = math.ceil(10 * bounds.min()) / 10
+        shortfall = f"the tuning set supports no fewer than {best:g} false alarms an hour."
+    if curve.hours < needed:
+        shortfall += f" To show {goal:g} takes {needed:.3g} hours, and it has {curve.hours:.3g}."
+    is_met = (curve.hours >= needed) & (false_alarms <= goal * curve.hours)
+    return _Evidence(is_met, goal - bounds, shortfall)
 
 
 def _expectation(curve: Curve, point: int) -> str:
@@ -145,23 +182,3 @@ def _expectation(curve: Curve, point: int) -> str:
         f"{row.recall:.3f}, {row.false_alarms_per_hour:.1f} false alarms an hour "
         f"({row.detections:.0f} detections)."
     )
-
-
-def _shortfall(curve: Curve, kind: str, value: float) -> str:
-    if not curve.hits:
-        return f"none of its {curve.true_events} events there was found."
-    bounds = supported(curve, kind)
-    # With no false alarm at all, the bounds are (1 - CERTAINTY) ** (1 / n) and this many an hour.
-    evidence = -math.log(1 - CERTAINTY)
-    if kind == "precision":
-        needed = math.ceil(evidence / -math.log(value))
-        best = f"a precision of at most {math.floor(1000 * bounds.max()) / 1000:g}"
-        is_small, size = (
-            curve.true_events < needed,
-            f"{needed:,} events, and it has {curve.true_events}",
-        )
-    else:
-        best = f"no fewer than {math.ceil(10 * bounds.min()) / 10:g} false alarms an hour"
-        is_small = curve.hours < evidence / value
-        size = f"{evidence / value:.3g} hours of audio, and it has {curve.hours:.3g}"
-    return f"it supports {best}." + f" To show {value:g} takes at least {size}." * is_small

@@ -91,4 +91,4 @@ def test_an_unsupported_request_writes_nothing(tuned, audio, tmp_path, capsys):
     table = tmp_path / "found.tsv"
     words = [str(tuned), str(audio), "--output", str(table), "--precision", "0.99"]
     assert main(["detect", *words]) == 1 and not table.exists()
-    assert "low: it supports a precision of at most 0.984" in capsys.readouterr().err
+    assert "low: the tuning set supports a precision of at most 0.984" in capsys.readouterr().err

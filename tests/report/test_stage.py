@@ -9,6 +9,7 @@ import pytest
 import soundfile
 import yaml
 
+import sedsep
 from sedsep.cli.main import main
 from sedsep.recipe import STAGES
 
@@ -171,3 +172,18 @@ def test_without_a_detection_test_set(tmp_path, capsys, tasks):
     assert "MSi" in capsys.readouterr().out and "## Detection" not in results
     assert "Separated clips" in page
     assert not (recipe / "exp" / "detections").exists()
+
+
+def test_a_goal_reaches_the_report_and_the_model_file(tmp_path):
+    recipe = make_recipe(tmp_path, CLASSES, ["detection"], ["train", "validation"])
+    goal = {"precision": 0.99, "threshold": {CLASSES[1]: 1}}
+    with (recipe / "conf" / "recipe.yaml").open("a") as file:
+        yaml.safe_dump({"scoring": {"goal": goal}}, file)
+    rows, results, page = run_stages(recipe)
+    assert results.count("The goal is out of reach") == 1
+    assert "Precision against recall of &lt;b&gt;bold&amp;" in page
+    assert CLASSES[1] not in (recipe / "exp" / rows[0]["detections"][0]).read_text()
+    assert main([list(STAGES)[10], "--recipe-dir", str(recipe)]) == 0
+    model = sedsep.load(recipe / "exp/models/detector.safetensors")
+    packed = model.pipeline.postprocessing
+    assert len(packed.curves) == 2 and packed.cutoffs[model.classes.index(CLASSES[1])] == 1

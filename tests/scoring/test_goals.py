@@ -8,6 +8,7 @@ from sedsep.errors import UserError
 from sedsep.scoring.boxes import Boxes
 from sedsep.scoring.calibration import measure_curves
 from sedsep.scoring.collar import Collar
+from sedsep.scoring.curves import KNOTS, Curve
 from sedsep.scoring.detection import evaluate, evaluate_system
 from sedsep.scoring.frame_scores import FrameScores
 from sedsep.scoring.goals import CERTAINTY, Goal
@@ -130,13 +131,25 @@ def test_the_chosen_point_meets_the_exact_binomial_bound():
 
 def test_a_small_tuning_set_promises_nothing():
     tuned = measured(UNFILTERED, bumps=100)
-    with pytest.raises(UserError, match=r"owl: .* To show 0.99 takes at least 161 events"):
+    with pytest.raises(UserError, match=r"owl: .* To show 0.99 takes 161 events"):
         Goal(precision=0.99).apply(tuned, CLASSES)
-    with pytest.raises(UserError, match=r"at least 1.61 hours of audio, and it has 0.0556"):
+    with pytest.raises(UserError, match=r"takes 1.61 hours, and it has 0.0556"):
         Goal(false_alarms_per_hour=1).apply(tuned, CLASSES)
     chosen, unmet = Goal(precision={"owl": 0.6, "*": 0.99}).pursue(tuned, CLASSES)
     assert chosen.cutoffs[0] in tuned.curves[0].cutoffs and chosen.cutoffs[1] == 0.5
     assert [reason[:4] for reason in unmet] == ["fox:"]
+
+
+def test_a_goal_that_is_met_without_a_margin_is_used_but_not_promised(caplog):
+    counts = {"hits": (10, 60, 64, 100), "false_alarms": (0, 6, 7, 30), "true_events": 100}
+    curve = Curve(cutoffs=(0.9, 0.8, 0.7, 0.6), hours=1, calibration=KNOTS, **counts)
+    tuned = PostProcessing.untuned(1).model_copy(update={"curves": (curve,)})
+    assert Goal(precision=0.8).apply(tuned, ["owl"]).cutoffs == (0.7,)
+    assert "not assured" not in caplog.text
+    assert Goal(precision=0.9).apply(tuned, ["owl"]).cutoffs == (0.8,)
+    assert "owl: 0.9 is not assured" in caplog.text
+    with pytest.raises(UserError, match="at most"):
+        Goal(precision=0.95).apply(tuned, ["owl"])  # Ten right out of ten are too few.
 
 
 @pytest.mark.parametrize(
