@@ -25,7 +25,7 @@ def describe(path: Path) -> dict[str, Any]:
         too_long: dict[str, Any] = {"curves": True, "one_at_a_time": {"order": {"penalties"}}}
         settings = pipeline.postprocessing.model_dump(exclude_defaults=True, exclude=too_long)
         for key, values in settings.items():
-            is_by_class = isinstance(values, tuple)
+            is_by_class = isinstance(values, tuple) and key != "edge_delays"
             facts[key] = (
                 dict(zip(description.classes, values, strict=True)) if is_by_class else values
             )

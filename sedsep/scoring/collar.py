@@ -38,6 +38,13 @@ class Collar:
         same = found.label[detection] == truth.label[true]
         return found[_match(detection[same], (true + found.point[detection] * len(truth))[same])[0]]
 
+    def errors(self, truth: Events, found: Events) -> tuple[np.ndarray, np.ndarray]:
+        """How many seconds late the onsets and the offsets of the true positives are."""
+        detection, true = self._pairs(truth, found)
+        same = found.label[detection] == truth.label[true]
+        hit, true = _match(detection[same], true[same])
+        return found.onset[hit] - truth.onset[true], found.offset[hit] - truth.offset[true]
+
     def _pairs(self, truth: Events, found: Events) -> tuple[np.ndarray, np.ndarray]:
         """The rows of `found` and of `truth` whose times agree, whatever their classes."""
         true_time, found_time = (

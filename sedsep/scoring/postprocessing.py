@@ -30,6 +30,8 @@ class PostProcessing(Config):
     """Used instead of either, for classes that never overlap."""
     subframe_edges: bool = False
     """Whether onsets and offsets may lie inside frames."""
+    edge_delays: tuple[float, float] = (0.0, 0.0)
+    """How many seconds late such onsets and offsets were on the tuning set. It is corrected."""
     reported: tuple[NonNegativeInt, ...] | None = None
     """With `one_at_a_time`, all classes must be decoded. The thresholds are for these of them."""
     cutoffs: tuple[float, ...] | None = None
@@ -111,7 +113,7 @@ class PostProcessing(Config):
     def _with_edges(self, smoothed: FrameScores, raw: np.ndarray) -> FrameScores:
         """Place the edges by the `raw` tracks: one for each class, or one for them all."""
         if self.subframe_edges:
-            shifts = edge_shifts(raw, smoothed.times)
+            shifts = edge_shifts(raw, smoothed.times, self.edge_delays)
             smoothed.shifts = np.broadcast_to(shifts, smoothed.tracks.shape)
         return smoothed
 

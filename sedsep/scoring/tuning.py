@@ -13,6 +13,7 @@ from sedsep.scoring.collar import Collar
 from sedsep.scoring.counts import f1
 from sedsep.scoring.criteria import DCASE, Criteria
 from sedsep.scoring.detection import evaluate_system
+from sedsep.scoring.edges import typical_delay
 from sedsep.scoring.events import Events
 from sedsep.scoring.frame_scores import FrameScores
 from sedsep.scoring.postprocessing import PostProcessing
@@ -59,7 +60,8 @@ def tune(
     tuned = [(tune_filters(*arguments), 0.0), (tune_boxes(*arguments), 0.0)]
     if never_overlap:
         tuned.append((tune_one_at_a_time(*arguments), ONE_AT_A_TIME_ADVANTAGE))
-    return max(tuned, key=lambda each: objective(reference, scores, each[0], criteria) + each[1])[0]
+    best, _ = max(tuned, key=lambda each: objective(reference, scores, each[0], criteria) + each[1])
+    return _with_edge_delays(reference, scores, best, criteria.collar) if subframe_edges else best
 
 
 def tune_filters(
@@ -127,6 +129,15 @@ def tune_one_at_a_time(
     # Thresholds are chosen for collar F1, and may spoil a sequence for it.
     both = best, _with_tuned_thresholds(reference, scores, best, criteria.collar)
     return max(both, key=lambda each: objective(reference, scores, each, criteria))
+
+
+def _with_edge_delays(
+    reference: Reference, scores: FrameScores, postprocessing: PostProcessing, collar: Collar
+) -> PostProcessing:
+    reference, smoothed = reference.including(scores.classes), postprocessing.smooth(scores)
+    found = reference.decode(smoothed, postprocessing.active(smoothed.tracks))
+    delays = tuple(map(typical_delay, collar.errors(reference.events, found)))
+    return postprocessing.model_copy(update={"edge_delays": delays})
 
 
 def _with_tuned_thresholds(

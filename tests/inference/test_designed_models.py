@@ -5,7 +5,7 @@ import soundfile
 import sedsep
 from sedsep.cli.main import main
 from sedsep.scoring.postprocessing import PostProcessing
-from sedsep.scoring.sequences import OneAtATime
+from sedsep.scoring.sequences import OneAtATime, Order
 
 RATE = 8000
 
@@ -36,3 +36,12 @@ def test_a_long_recording_is_decoded_one_class_at_a_time(make_model, tones):
     assert list(some.detect(waveform, RATE).onset) == list(found.onset[1::2])
     for raw in False, True:
         assert list(some.scores(waveform, RATE, raw=raw))[2:] == ["middle", "high"]
+
+
+def test_info_describes_the_decoder(make_model, capsys):
+    decoder = OneAtATime(event_cost=2, order=Order(penalties=[[0] * 3] * 3, pause=1))
+    changes = {"one_at_a_time": decoder, "edge_delays": (0.001, -0.002)}
+    chosen = PostProcessing.untuned(3, 1, subframe_edges=True).model_copy(update=changes)
+    assert main(["info", str(make_model("detector", postprocessing=chosen))]) == 0
+    printed = capsys.readouterr().out
+    assert "event_cost" in printed and "-0.002" in printed and "penalties" not in printed

@@ -93,6 +93,15 @@ def test_tuning_takes_the_order_only_where_it_helps():
         assert PostProcessing.model_validate_json(chosen.model_dump_json()) == chosen
 
 
+def test_tuning_corrects_edges_that_are_early_or_late():
+    events = song("abc" * 20)
+    scores = scored(perfect(events.assign(onset=events.onset - 0.001, offset=events.offset + 5e-4)))
+    reference = Reference(events, {"x": scores.durations[0]}, CLASSES)
+    found = tune(reference, scores, STRICT, subframe_edges=True, never_overlap=True).detect(scores)
+    for edge in "onset", "offset":
+        assert (found[edge] - events[edge]).abs().median() < 2e-5
+
+
 def test_the_order_holds_neither_across_a_pause_nor_across_recordings():
     order = Order(penalties=[[-50, 0, 0]] * 3, pause=0.1)
     one = np.zeros((10, 3), np.float32)
