@@ -60,6 +60,13 @@ class ClipSet:
         stems = self.data.clips.drop(columns="path").merge(self.data.stems, on="filename")
         return stems.assign(row=stems.groupby(["path", "start"], sort=False).ngroup())
 
+    def shares_clips_with(self, other: "ClipSet") -> bool:
+        ours, theirs = (
+            (each.stems if each.kind == "separation" else each.data.clips)[["path", "start"]]
+            for each in (self, other)
+        )
+        return not ours.merge(theirs).empty
+
     def has_changed(self) -> bool:
         (now,) = open_sets([self.folder], self.corpus.sample_rate, self.corpus.clip_seconds)
         return now.tables_digest != self.tables_digest

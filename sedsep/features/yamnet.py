@@ -58,7 +58,8 @@ class Convolution(nn.Module):
         geometry = self.stride, self.padding, [1, 1], self.groups
         packed = torch.ops.onednn.qconv_prepack(self.weight, self.weight_scale, *inputs, *geometry)
         weights = packed, self.weight_scale, torch.zeros(len(self.weight), dtype=torch.long)
-        outputs, no_activation = (float(self.output_scale), 0, None), ("none", [], "")
+        outputs = float(self.output_scale), 0, None
+        no_activation: tuple = "none", [], ""
         return *inputs, *weights, self.bias, *geometry, *outputs, *no_activation
 
 

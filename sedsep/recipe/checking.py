@@ -22,10 +22,9 @@ from sedsep.corpora.validation_report import ValidationReport
 from sedsep.errors import UserError
 from sedsep.recipe import TEMPLATE
 from sedsep.recipe.config import RecipeConfig
-from sedsep.recipe.corpus import chosen_corpus, corpus_provider
+from sedsep.recipe.corpus import chosen_corpus, corpus_provider, read_history
 from sedsep.recipe.options import Options
 from sedsep.recipe.run import Run
-from sedsep.recipe.split_history import read_history
 from sedsep.splits.record import SplitHistory
 
 

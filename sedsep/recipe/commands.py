@@ -12,6 +12,7 @@ from typing import Annotated, Any, ParamSpec, TypeVar, get_type_hints
 from pydantic import BeforeValidator, Field, create_model
 
 from sedsep.config import Config, validate
+from sedsep.errors import UserError
 from sedsep.external import trust_arguments
 from sedsep.files import digest, write_text
 from sedsep.limits import check_clip
@@ -40,6 +41,8 @@ def command(function: Callable[P, R]) -> Callable[P, R]:
         given = inspect.signature(function).bind(*args, **kwargs).arguments
         arguments = converted(function, given)
         check_clip(arguments.get("sample_rate"), arguments.get("clip_seconds"))
+        if (job := arguments.get("job", 1)) > (jobs := arguments.get("jobs", 1)):
+            raise UserError(f"there is no job {job} of {jobs}.")
         return function(**arguments)  # type: ignore[call-arg]
 
     return converting

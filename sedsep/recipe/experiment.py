@@ -172,4 +172,9 @@ def open_training_sets(
         raise UserError("give at least one set to train on.")
     sample_rate = sample_rate or (model.description.sample_rate if model else None)
     sets = open_sets([*train, *valid], sample_rate, clip_seconds)
-    return sets[: len(train)], sets[len(train) :]
+    training, validation = sets[: len(train)], sets[len(train) :]
+    for each in validation:
+        is_meant_for_both = {"train", "validation"} <= set(each.data.info.uses)
+        if not is_meant_for_both and any(each.shares_clips_with(other) for other in training):
+            raise UserError(f"{each.folder} has clips that are also trained on. Leave them out.")
+    return training, validation

@@ -11,12 +11,12 @@ from sedsep.fusion.pooling import MIXTURE_ALONE
 from sedsep.fusion.rules import rules_of
 from sedsep.fusion.tuning import TunedParameters, is_clear_gain
 from sedsep.fusion.tuning_record import check_models
+from sedsep.inference.learnt_audio import attach_split
 from sedsep.inference.pipeline import Pipeline
 from sedsep.recipe.cache import MODEL, TrainedModel
 from sedsep.recipe.commands import Output, command
 from sedsep.recipe.plan import Plan, System
 from sedsep.recipe.run import Run
-from sedsep.recipe.split_history import attach_split
 from sedsep.recipe.tune import DetectorModel, SeparatorModel, read_tuning
 from sedsep.splits.record import SplitRecord
 

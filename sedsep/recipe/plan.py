@@ -17,12 +17,12 @@ from sedsep.errors import UserError
 from sedsep.fusion.names import Integration
 from sedsep.fusion.rules import rules_of
 from sedsep.fusion.tuning import TunedParameters
+from sedsep.inference.learnt_audio import refuse_learnt_audio
 from sedsep.provenance import code_digest
 from sedsep.recipe.cache import Step, TrainedModel, key
 from sedsep.recipe.dump import Dump
 from sedsep.recipe.experiment import Experiment
 from sedsep.recipe.run import Run
-from sedsep.recipe.split_history import refuse_learnt_audio
 from sedsep.recipe.tune import read_tuning
 from sedsep.recipe.variants import Variant, read_variants
 from sedsep.report.wording import EXTRA_TRAINING

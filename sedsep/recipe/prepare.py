@@ -25,9 +25,14 @@ from sedsep.corpora.validation_report import ValidationReport
 from sedsep.errors import UserError
 from sedsep.files import digest, locked
 from sedsep.recipe.checking import read_corpus
-from sedsep.recipe.corpus import chosen_corpus, corpus_provider, mini_corpus
+from sedsep.recipe.corpus import (
+    chosen_corpus,
+    corpus_provider,
+    mini_corpus,
+    read_history,
+    write_history,
+)
 from sedsep.recipe.run import Run
-from sedsep.recipe.split_history import read_history, write_history
 
 logger = logging.getLogger(__name__)
 

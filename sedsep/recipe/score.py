@@ -13,6 +13,7 @@ from sedsep.corpora.clip_set import ClipSet, open_sets
 from sedsep.errors import UserError
 from sedsep.files import read_json, write_json
 from sedsep.fusion.tuning import TunedParameters
+from sedsep.inference.learnt_audio import refuse_training_audio
 from sedsep.recipe.cache import Step, TrainedModel, key
 from sedsep.recipe.commands import DumpFolder, OneOrMore, Output, Set, command, command_line
 from sedsep.recipe.dump import Dump
@@ -20,7 +21,6 @@ from sedsep.recipe.launch import complete
 from sedsep.recipe.options import Options
 from sedsep.recipe.plan import Plan, System
 from sedsep.recipe.run import Run
-from sedsep.recipe.split_history import refuse_training_audio
 from sedsep.recipe.tune import DetectorModel, Scoring, SeparatorModel, open_system, read_scoring
 from sedsep.report.entries import MAX_CONFIRMED_CLASSES
 from sedsep.report.study import DetectionSystem, SeparationTest, Study, headline_set

@@ -8,11 +8,11 @@ from pathlib import Path
 import torch
 
 from sedsep.files import write_json, write_text
+from sedsep.inference.learnt_audio import attach_split, refuse_learnt_audio, split_of_training
 from sedsep.inference.pipeline import Pipeline
 from sedsep.provenance import DONE, RECORD
 from sedsep.recipe.cache import MODEL
 from sedsep.recipe.experiment import Experiment
-from sedsep.recipe.split_history import attach_split, refuse_learnt_audio, split_of_training
 from sedsep.training import distributed
 from sedsep.training.devices import pick_device
 from sedsep.training.loop import Trainer, seed_torch

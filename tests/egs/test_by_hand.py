@@ -74,6 +74,7 @@ def test_early_fusion_by_hand_carries_its_separator(here, finished, command):
         ("train-detector --config conf/detector/quick.yaml --train data/dry_train", "separation"),
         ("train-detector --config conf/detector/quick.yaml --train absent", "no such folder"),
         ("train-separator --config conf/separator/quick.yaml --train data/weak", "without stems"),
+        ("train-detector --config quick --train data/strong --valid data/strong", "also trained"),
         ("extract --set data/eval", "Give --config"),
         ("extract --set data/dry_eval --job 3 --jobs 2", "no job 3 of 2"),
         ("extract --set data/dry_eval --clip-seconds 1e6", "0.05 to 600"),

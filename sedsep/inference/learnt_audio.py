@@ -1,52 +1,33 @@
-"""Keeping a run from scoring a model on audio that it has learnt from."""
+"""Which audio a model has learnt from, so that it is never scored on that audio."""
 
-import logging
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
 
 from sedsep.corpora.clip_set import ClipSet
 from sedsep.corpora.datadir import DataSet, Use
 from sedsep.corpora.prepared import Corpus
 from sedsep.corpora.split_records import (
-    SPLIT_BY_SEDSEP,
-    SplitRecords,
     prepared_split,
     split_of_sets,
 )
 from sedsep.errors import UserError, listed
-from sedsep.recipe.cache import TrainedModel
-from sedsep.splits.record import RANKS, SplitHistory, SplitRecord
+from sedsep.splits.record import RANKS, SplitRecord
 
 if TYPE_CHECKING:
-    from sedsep.inference.pipeline import Pipeline
-    from sedsep.recipe.run import Run
-
-logger = logging.getLogger(__name__)
+    from sedsep.inference.pipeline import Description, Pipeline
 
 
-def read_history(run: "Run", origin: str) -> SplitHistory:
-    """What stage 1 has to respect if it splits the corpus itself."""
-    if origin not in SPLIT_BY_SEDSEP:
-        return SplitHistory()
-    start = run.start_from
-    of_model = split_of_model(start) if start else SplitRecord()
-    if start and not of_model:
-        logger.warning(
-            "%s has no record of the audio that it learnt from, and does not lie in its work "
-            "directory. If it learnt from any of this audio, give the file in exp/models there, or "
-            "put that audio in train with `splits`.",
-            start.path,
-        )
-    return SplitHistory(_records(run, origin).read(), of_model)
+class ModelFile(Protocol):
+    @property
+    def path(self) -> Path: ...
+
+    @property
+    def description(self) -> "Description": ...
 
 
-def write_history(run: "Run", origin: str, history: SplitHistory) -> None:
-    if history.decided:
-        _records(run, origin).write(history.decided, history.earlier)
-
-
-def split_of_model(model: TrainedModel) -> SplitRecord:
+def split_of_model(model: ModelFile) -> SplitRecord:
     """How a model's audio was split. If the file does not say, its work directory may."""
     if model.description.split_record:
         return SplitRecord.decode(model.description.split_record, model.path)
@@ -72,7 +53,7 @@ def split_of_training(train: Sequence[ClipSet], valid: Sequence[ClipSet]) -> Spl
 
 
 def attach_split(
-    pipeline: "Pipeline", record: SplitRecord, sources: Iterable[TrainedModel | None]
+    pipeline: "Pipeline", record: SplitRecord, sources: Iterable[ModelFile | None]
 ) -> None:
     """Adds `record` to a model, with all that the models it was built from have learnt."""
     for model in filter(None, sources):
@@ -80,7 +61,7 @@ def attach_split(
     pipeline.description = pipeline.description.model_copy(update={"split_record": record.encode()})
 
 
-def refuse_learnt_audio(start: TrainedModel, read_split: Callable[[], SplitRecord]) -> None:
+def refuse_learnt_audio(start: ModelFile, read_split: Callable[[], SplitRecord]) -> None:
     """Fails if the model to fine-tune has learnt from audio that is now held out."""
     if not (of_model := split_of_model(start)):
         return
@@ -93,7 +74,7 @@ def refuse_learnt_audio(start: TrainedModel, read_split: Callable[[], SplitRecor
         )
 
 
-def refuse_training_audio(model: TrainedModel, sets: Sequence[ClipSet]) -> None:
+def refuse_training_audio(model: ModelFile, sets: Sequence[ClipSet]) -> None:
     """Fails if a model is about to be scored on audio that it was trained on."""
     # As validation sets, since a model may be scored on the audio that chose its weights.
     if (of_model := split_of_model(model)) and (
@@ -114,7 +95,3 @@ def _learnt(of_model: SplitRecord, split: SplitRecord) -> list[str]:
 
 def _used_as(clips: ClipSet, use: Use) -> DataSet:
     return replace(clips.data, info=clips.data.info.model_copy(update={"uses": (use,)}))
-
-
-def _records(run: "Run", origin: str) -> SplitRecords:
-    return SplitRecords(run.recipe, origin, run.recipe_dir, run.data, run.preparing_digest)
