@@ -39,8 +39,6 @@ def write_store(
 
 def job_batches(rows: int, job: int, jobs: int) -> list[np.ndarray]:
     """Jobs get whole batches, so that a row has the same neighbours however many jobs there are."""
-    if job > jobs:
-        raise UserError(f"there is no job {job} of {jobs}.")
     starts = np.array_split(np.arange(0, rows, BATCH), jobs)[job - 1]
     return [np.arange(start, min(start + BATCH, rows)) for start in starts]
 

@@ -3,7 +3,9 @@
 `yamnet_file` reads the weights. The network is frozen, so nothing here has gradients.
 """
 
+from collections.abc import Sequence
 from functools import cached_property
+from typing import cast
 
 import torch
 import torch.nn.functional as F
@@ -79,7 +81,7 @@ class Yamnet(nn.Module):
             layers.append(Convolution(channels, channels, 3, stride, groups=channels))
             layers.append(Convolution(channels, outputs, 1, 1, groups=1))
             channels = outputs
-        self.layers = nn.ModuleList(layers)
+        self.layers = cast(Sequence[Convolution], nn.ModuleList(layers))
         self.class_weight = _frozen(CLASSES, EMBEDDING_WIDTH, dtype=torch.int8)
         self.class_bias = _frozen(CLASSES)
         self.register_buffer("class_scale", torch.ones(()))
