@@ -7,7 +7,7 @@ chain of candidates, each with one class, that best explains the scores.
 from typing import Self
 
 import numpy as np
-from pydantic import NonNegativeFloat, NonPositiveFloat
+from pydantic import FiniteFloat, NonNegativeFloat, NonPositiveFloat
 
 from sedsep.config import Config
 from sedsep.scoring.events import Events, expand
@@ -45,8 +45,9 @@ class Order(Config):
 
 
 class OneAtATime(Config):
-    event_cost: NonNegativeFloat
-    """The log odds, summed over its frames, that an event needs. It also bridges short dips."""
+    event_cost: FiniteFloat
+    """The log odds, summed over its frames, that an event needs. It also bridges short dips.
+    Below 0, it lets in faint events that fit the order."""
     order: Order | None = None
     order_weight: NonNegativeFloat = 1.0
 

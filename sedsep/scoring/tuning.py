@@ -26,6 +26,9 @@ BOX_REACHES = (2, 4, 8, 16)
 BOX_MERGE_RATIOS = (2.0, 3.0, 5.0, 8.0)
 # The first of equally good settings is taken, so the likeliest comes first.
 EVENT_COSTS = (2.0, 4.0, 1.0, 8.0, 0.5, 16.0)
+# An order guards against false events, and a low cost finds more in noisier recordings than the
+# tuning set's. So the lowest cost is taken that is within a few events' worth of the best.
+ORDERED_COSTS, TIED_EVENTS = (-1.0, 0.5, 2.0, 4.0, 8.0, 16.0), 3.0
 COSTS_AVERAGED = 3
 ORDER_WEIGHTS = (1.0, 4.0)
 # The order is learnt from the set that judges it, so it must gain this many events' worth.
@@ -106,24 +109,27 @@ def tune_one_at_a_time(
     """The cost of an event, the weight of the classes' order if it helps, and the thresholds."""
     unfiltered = PostProcessing.untuned(len(scores.classes), 1, subframe_edges)
 
-    def best_of(order: Order | None, weights: Sequence[float]) -> tuple[float, PostProcessing]:
+    def best_of(
+        order: Order | None, costs: Sequence[float], weights: Sequence[float], tolerance: float
+    ) -> tuple[float, PostProcessing]:
         decoders = (
             OneAtATime(event_cost=cost, order=order, order_weight=weight)
-            for cost, weight in itertools.product(EVENT_COSTS, weights)
+            for cost, weight in itertools.product(costs, weights)
         )
         candidates = [unfiltered.model_copy(update={"one_at_a_time": each}) for each in decoders]
-        reached = [objective(reference, scores, each, criteria) for each in candidates]
+        reached = np.array([objective(reference, scores, each, criteria) for each in candidates])
         # The best score alone is partly luck, so a decoder is judged by its best few costs.
-        by_cost = np.sort(np.reshape(reached, (len(EVENT_COSTS), -1)).max(1))
-        return by_cost[-COSTS_AVERAGED:].mean(), candidates[np.argmax(reached)]
+        by_cost = np.sort(reached.reshape(len(costs), -1).max(1))
+        first = np.argmax(reached >= reached.max() - tolerance)
+        return by_cost[-COSTS_AVERAGED:].mean(), candidates[first]
 
-    reached, best = best_of(None, [1.0])
+    reached, best = best_of(None, EVENT_COSTS, [1.0], 0)
     reference = reference.including(scores.classes)
     _, labels = reference.align(scores)
     known = reference.events[np.isin(reference.events.label, labels)]
     known = replace(known, label=pd.Index(labels).get_indexer(known.label))
     if order := Order.of(known, len(labels)):
-        with_order, ordered = best_of(order, ORDER_WEIGHTS)
+        with_order, ordered = best_of(order, ORDERED_COSTS, ORDER_WEIGHTS, TIED_EVENTS / len(known))
         if (with_order - reached) * len(known) > ORDER_MARGIN_EVENTS:
             best = ordered
     # Thresholds are chosen for collar F1, and may spoil a sequence for it.
