@@ -75,6 +75,27 @@ class MeanTeacher(Task):
         self.student = detector
         self.teacher = copy.deepcopy(detector).requires_grad_(False)
 
+    @torch.no_grad()
+    def keep_unheard_scores(self, classes: Sequence[str], device: torch.device) -> None:
+        """Where nobody has judged one of these `classes`, make its present score the target.
+
+        Call it before a trained detector is fine-tuned. Most verdicts are acceptances, so with
+        only a mask, nothing would keep the scores around them from drifting upwards.
+        """
+        if not (clips := self.clips.get("reviewed")):
+            return
+        detector = self.student.to(device).eval()
+        batches = np.array_split(np.arange(len(clips)), len(clips) // 16 + 1)
+        scores = [
+            detector(detector.scaler(clips.features(rows)), *clips.embeddings(rows)).frames.cpu()
+            for rows in batches
+        ]
+        detector.train()
+        present, unknown = np.split(self.targets["reviewed"].astype(np.float32), 2, axis=-1)
+        is_kept = unknown * np.isin(detector.classes, classes)
+        present += is_kept * torch.cat(scores).numpy()
+        self.targets["reviewed"] = np.concatenate([present, unknown - is_kept], axis=-1)
+
     def forward(self, step: int, progress: float) -> dict[str, Tensor]:
         inputs, targets = self._batch(step)
         # The teacher keeps its dropout and its own batch statistics, as in the baselines.

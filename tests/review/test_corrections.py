@@ -3,16 +3,24 @@
 import json
 import runpy
 from pathlib import Path
+from unittest import mock
 
+import numpy as np
+import pandas as pd
 import pytest
 import torch
 
 from sedsep.cli.main import main
-from sedsep.corpora.datadir import DataSet
+from sedsep.config import load_config
+from sedsep.corpora.datadir import COLUMNS, DataSet
 from sedsep.detection import augmentation
+from sedsep.detection.clips import FeatureSet
+from sedsep.detection.config import DetectorConfig
 from sedsep.detection.head import Prediction
-from sedsep.detection.mean_teacher import mean_teacher_losses
+from sedsep.detection.mean_teacher import MeanTeacher, mean_teacher_losses
 from sedsep.errors import UserError
+from sedsep.features.store import Store, write_store
+from sedsep.inference.pipeline import Description, Pipeline
 from sedsep.labels.reading import read_labels
 
 from ..egs.conftest import sedsep
@@ -114,6 +122,10 @@ def test_a_whole_round(repository, monkeypatch):
     # So much of the labelled time is a dog that even this detector reports some.
     write_events(Path("labels.tsv"), [(name, 0.05, 0.95, "dog") for name in names])
     write_events(Path("answers.tsv"), [("train/survey/night.wav", 0.25, 0.75, "dog")])
+    keep = mock.create_autospec(
+        MeanTeacher.keep_unheard_scores, side_effect=MeanTeacher.keep_unheard_scores
+    )
+    monkeypatch.setattr(MeanTeacher, "keep_unheard_scores", keep)
     first = steps["train"](work, "first", TINY, "--clip-seconds", 1)
     reviewed = steps["review"](work, first, 200)
     steps["train"](
@@ -125,6 +137,7 @@ def test_a_whole_round(repository, monkeypatch):
         ("train/survey/night.wav@0", 0.25, 0.75, "dog", True)
     }
     assert not verdicts["present"].all()
+    assert keep.call_count == 1
     tests = [DataSet.load(Path(recipe, "data/test")) for recipe in ("first", "second")]
     assert tests[0].clips.equals(tests[1].clips)
     before, after = (
@@ -136,6 +149,27 @@ def test_a_whole_round(repository, monkeypatch):
     assert (
         "Is detector better than the starting model?" in Path("second/exp/RESULTS.md").read_text()
     )
+
+
+def test_fine_tuning_keeps_the_scores_of_what_nobody_heard(tmp_path, repository):
+    config = load_config(DetectorConfig, repository / "egs/TEMPLATE/conf/detector/quick.yaml")
+    values = {"classes": ("cat", "new"), "sample_rate": 16000, "clip_seconds": 1, "corpus": "x"}
+    detector = Pipeline(Description(**values, detector=config), for_training=True).detector
+    features = detector.front_end(torch.randn(1, 1, 16000, generator=torch.manual_seed(0)))
+    write_store(tmp_path, ["a"], lambda rows: features.numpy()[rows])
+    spans = [("a", 0, 0.128, "cat", True), ("a", 0.128, 0.32, "cat", False)]
+    verdicts = pd.DataFrame(spans, columns=list(COLUMNS["verdicts"]))
+    clips = FeatureSet({"a": 1}, Store(tmp_path), verdicts=verdicts)
+    task = MeanTeacher(detector, [clips], [], 0, torch.device("cpu"))
+    # Frames last 64 ms. The columns are two classes present, then the two unknown.
+    heard = 2 * [[1, 0, 0, 1]] + 3 * [[0, 0, 0, 1]]
+    assert task.targets["reviewed"][0, :7].tolist() == heard + 2 * [[0, 0, 1, 1]]
+
+    task.keep_unheard_scores(["cat"], torch.device("cpu"))
+    scores = detector.eval()(detector.scaler(features)).frames[0, 5:, 0].tolist()
+    assert task.targets["reviewed"][0, :5].tolist() == heard
+    kept = np.array([[score, 0, 0, 1] for score in scores])
+    assert task.targets["reviewed"][0, 5:] == pytest.approx(kept, abs=0.01)
 
 
 def gradient_signs(targets):
