@@ -9,6 +9,9 @@ USUAL_BATCH, SMALLEST_BATCH = 12, 4
 SEQUENCE_STEPS, SEQUENCE_STEPS_PER_EVENT = (600, 1500), 0.25
 REMIX_STEPS, REMIX_STEPS_PER_EVENT = (1000, 2500), 8
 NARROW_SPEEDS = [0.95, 1.05]
+WIDE_VARIATION = {"pitch": [-3, 3], "variation.speed": [0.75, 1.33], "variation.equaliser_db": 12}
+SHORTEST_PITCH_SHIFTED = 0.3
+"""In seconds. A pitch shift moves edges by up to 20 ms, which shorter events cannot spare."""
 
 
 def choose_targets(detector: Choices, events: EventStatistics) -> None:
@@ -53,6 +56,9 @@ def choose_augmentation(detector: Choices, events: EventStatistics, band: Band) 
     if band.classes_are_narrow:
         reason = "and change little in speed, since frequency tells the classes apart"
         detector.announce(title, {"remix.variation.speed": NARROW_SPEEDS}, reason)
+    elif events.short_length >= SHORTEST_PITCH_SHIFTED:
+        values = {f"remix.{key}": value for key, value in WIDE_VARIATION.items()}
+        detector.announce(title, values, "and widely varied, since few sounds stand for each class")
     else:
         detector.announce(title, {"remix": True}, "which makes the most of the labels")
 

@@ -1,10 +1,15 @@
+from unittest import mock
+
 import numpy as np
+import pandas as pd
 import pytest
 import soundfile
 
 from sedsep.cli.main import main
 from sedsep.config import load_config
 from sedsep.corpora.clip_set import open_sets
+from sedsep.design.events import EventStatistics
+from sedsep.design.training import choose_augmentation
 from sedsep.detection.config import DetectorConfig
 from sedsep.features.logmel import mel_filters
 from sedsep.recipe.config import RecipeConfig
@@ -81,6 +86,14 @@ def test_long_overlapping_events_keep_the_general_sizes(tmp_path):
     assert (recipe.clip_seconds, recipe.scoring.collar) == (10, 0.2)
     assert (detector.features.window, detector.features.hop) == (1024, 512)
     assert not detector.one_at_a_time and detector.augmentation.overlay
+
+
+@pytest.mark.parametrize(("length", "is_shifted"), [(0.1, False), (0.5, True)])
+def test_only_long_broadband_events_are_pitch_shifted(length, is_shifted):
+    sounds = pd.DataFrame({"path": "a", "start": 5.0 * np.arange(12), "duration": length})
+    events, choices = EventStatistics.of(sounds.assign(label="a"), 60), mock.Mock()
+    choose_augmentation(choices, events, mock.Mock(classes_are_narrow=False))
+    assert ("remix.pitch" in choices.announce.call_args.args[1]) == is_shifted
 
 
 def test_rare_events_are_mixed_into_the_clips(tmp_path):
