@@ -4,7 +4,9 @@ import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -21,6 +23,9 @@ from sedsep.design.sizing import choose_clip, choose_set_sizes
 from sedsep.errors import UserError
 from sedsep.soundscapes.soundbank import SPLITS, scan_soundbank
 
+if TYPE_CHECKING:
+    from sedsep.inference.pipeline import Description
+
 logger = logging.getLogger(__name__)
 
 EARLY_SHARE, FEWEST_EARLY_RECORDINGS = 0.11, 4
@@ -35,6 +40,14 @@ class RecipeOptions:
     sample_rate: int | None = None
     clip_seconds: float | None = None
     start_from: Path | None = None
+
+    @cached_property
+    def start_model(self) -> "Description | None":
+        if not self.start_from:
+            return None
+        from sedsep.inference.pipeline import Pipeline  # torch is slow to import
+
+        return Pipeline.load(self.start_from).description
 
 
 def design_for_soundbank(
@@ -95,6 +108,8 @@ def design_for_recordings(
     lengths = list(designer.split.sounds["duration"]) if designer else lengths
     # A separator's cost depends on a clip's samples, and not on the detector's frames.
     suited = designer.timescale.clip if designer and not corpus.stems else None
+    if suited and options.start_model:
+        suited = options.start_model.clip_seconds  # The frames are the model's.
     _choose_clip(design, options, rate, lengths, max(durations), weak, suited)
     given = config.model_dump(mode="json", exclude_defaults=True) | {"split_by": config.split_by}
     reason = "split_by: recording or site, a site being a folder directly below the audio."
@@ -138,10 +153,8 @@ def _choose_rate(
     channel: int | None = None,
 ) -> int:
     rate = options.sample_rate
-    if options.start_from:
-        from sedsep.inference.pipeline import Pipeline  # torch is slow to import
-
-        model_rate = Pipeline.load(options.start_from).description.sample_rate
+    if options.start_from and options.start_model:
+        model_rate = options.start_model.sample_rate
         if rate and rate != model_rate:
             raise UserError(
                 f"{options.start_from}: is for {model_rate} Hz. Leave out --sample-rate."
