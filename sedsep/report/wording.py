@@ -45,6 +45,8 @@ PERCENTAGES = ("frame_error", "sequence_error")
 BACKGROUND = {"background_false_alarms_per_hour": "False alarms an hour"}
 LABELS = {key: f"{name} (dB)" for key, name in DECIBELS.items()}
 LABELS |= SOURCE_COUNTS | DETECTION | BACKGROUND
+# A bootstrap over fewer clips or recordings gives intervals that are far too narrow.
+FEWEST_FOR_A_VERDICT = 5
 EXTRA_TRAINING = " + extra training"
 STARTING_MODEL = "starting model"
 PAIRED_INTERVAL = ", paired 95% interval"
@@ -150,7 +152,8 @@ def _on_separation(fused: Sequence[Row]) -> list[str]:
 
 def _verdict(row: Row, before_interval: str = "") -> str:
     key = headline(row)[0]
-    if not (gap := row["difference"].get(key)):
+    is_enough = row.get("recordings", row["clips"]) >= FEWEST_FOR_A_VERDICT
+    if not (is_enough and (gap := row["difference"].get(key))):
         return "There are too few labelled clips or recordings to tell."
     answer = "Not clearly"
     if gap["low"] > 0 or gap["high"] < 0:

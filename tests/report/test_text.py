@@ -82,3 +82,8 @@ def test_markdown_cells_stay_text(text):
     cells = re.findall("<td>(.*)</td>", markdown.markdown(written, extensions=["tables"]))
     assert "<" not in cells[0]
     assert [html.unescape(cell) for cell in cells] == [" ".join(text.split()), "1"]
+
+
+def test_three_recordings_give_no_verdict():
+    (line,) = verdicts(rows(0.1, recordings=3), "eval")
+    assert "too few" in line
