@@ -33,12 +33,14 @@ COSTS_AVERAGED = 3
 ORDER_WEIGHTS = (1.0, 4.0)
 # The order is learnt from the set that judges it, so it must gain this many events' worth.
 ORDER_MARGIN_EVENTS = 1.0
-# Filters fit two settings to each class, which flatters them on the tuning set.
+# The training labels show that classes never overlap, so a near tie goes to that decoder.
 ONE_AT_A_TIME_ADVANTAGE = 0.02
 # How far F1 is averaged across the grid, in steps of filter length and of threshold.
 BLUR = (1.0, 1.5)
 # How much a setting must beat the default by: its gain in F1 times the number of true events.
 MARGIN_EVENTS = 0.5
+SHARED_MARGIN_FACTOR = 10
+"""A setting for all classes must gain this many times as much."""
 
 
 def objective(
@@ -60,7 +62,9 @@ def tune(
 ) -> PostProcessing:
     """The kind of post-processing that gives the unsmoothed `scores` the highest `objective`."""
     arguments = reference, scores, criteria, subframe_edges
-    tuned = [(tune_filters(*arguments), 0.0), (tune_boxes(*arguments), 0.0)]
+    # A filter length for each class flatters the filters by about half an event a class.
+    flattery = MARGIN_EVENTS * len(scores.classes) / max(len(reference.events), 1) * subframe_edges
+    tuned = [(tune_filters(*arguments), -flattery), (tune_boxes(*arguments), 0.0)]
     if never_overlap:
         tuned.append((tune_one_at_a_time(*arguments), ONE_AT_A_TIME_ADVANTAGE))
     best, _ = max(tuned, key=lambda each: objective(reference, scores, each[0], criteria) + each[1])
@@ -172,6 +176,9 @@ def _by_collar_f1(
         [collar_f1_by_threshold(reference, each.smooth(scores), collar) for each in candidates], 1
     )
     start = default, THRESHOLDS.tolist().index(candidates[default].thresholds[0])
+    if candidates[default].subframe_edges and true.any():
+        # Designed detectors often have few events of a class, so all classes choose the default.
+        start = _choose(grids[true > 0].mean(0), true.sum() / SHARED_MARGIN_FACTOR, start)
     choices = [_choose(grids[label], true[label], start) for label in labels]
     return [row for row, _ in choices], tuple(float(THRESHOLDS[column]) for _, column in choices)
 

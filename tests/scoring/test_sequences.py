@@ -147,3 +147,11 @@ def test_the_chain_is_the_best_of_all_chains(seed):
     earlier = stop.searchsorted(start, "right"), stop.searchsorted(start - pause)
     found = _viterbi(gains, penalties, *earlier)
     assert total(list(zip(*found, strict=True))) == pytest.approx(best)
+
+
+def test_a_class_that_the_tuning_set_lacks_gets_the_threshold_that_suits_the_others():
+    events = song("ab" * 10)
+    scores = scored(0.25 * perfect(events))
+    reference = Reference(events, {"x": scores.durations[0]}, CLASSES)
+    assert max(tune(reference, scores, subframe_edges=True).thresholds) < 0.25
+    assert tune(reference, scores).thresholds[2] == 0.5
