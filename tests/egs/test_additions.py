@@ -128,7 +128,7 @@ def test_yamnet_listens_to_dynamic_mixtures_at_any_rate(
     detector = "pretrained.model=yamnet pretrained.optional=on fresh=on training.epochs=2"
     options = "--detector-args", detector, "--nj", 1
     assert "uses YAMNet" in recipe.stage(3, *options)
-    assert "mixed anew at every step" in recipe.stage(6, *options)
+    assert "mixed from the soundbank at every step" in recipe.stage(6, *options)
     assert not list(recipe.workdir.glob("dump/embeddings/strong_*"))
 
     monkeypatch.setenv("SEDSEP_MODELS", str(tmp_path / "none"))
