@@ -152,7 +152,7 @@ def _on_separation(fused: Sequence[Row]) -> list[str]:
 
 def _verdict(row: Row, before_interval: str = "") -> str:
     key = headline(row)[0]
-    is_enough = row.get("recordings", row["clips"]) >= FEWEST_FOR_A_VERDICT
+    is_enough = (row.get("recordings") or row["clips"]) >= FEWEST_FOR_A_VERDICT
     if not (is_enough and (gap := row["difference"].get(key))):
         return "There are too few labelled clips or recordings to tell."
     answer = "Not clearly"
