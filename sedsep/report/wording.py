@@ -155,6 +155,9 @@ def _verdict(row: Row, before_interval: str = "") -> str:
     is_enough = (row.get("recordings") or row["clips"]) >= FEWEST_FOR_A_VERDICT
     if not (is_enough and (gap := row["difference"].get(key))):
         return "There are too few labelled clips or recordings to tell."
+    weights = [fusion["source_weight"] for fusion in row.get("late_fusion", ())]
+    if weights and not any(weights) and gap["low"] == gap["high"] == 0:
+        return "Not clearly on the tuning set, so the sources were given no weight."
     answer = "Not clearly"
     if gap["low"] > 0 or gap["high"] < 0:
         answer = "Yes" if (gap["high"] < 0) == (key in ERRORS) else "No, it hurt"

@@ -107,9 +107,9 @@ def test_the_docs_state_every_limit(repository):
     stated = re.sub(r"(?<=\d),(?=\d)", "", (repository / "docs/limits.md").read_text())
     units = {"": 1, " MB": 10**6, " days": 86400}
     numbers = {
-        int(number) * size
+        float(number) * size
         for unit, size in units.items()
-        for number in re.findall(rf"(\d+){unit}", stated)
+        for number in re.findall(rf"(\d+(?:\.\d+)?){unit}", stated)
     }
     for name, limit in vars(sedsep.limits).items():
         assert not name.startswith(("MIN_", "MAX_")) or limit in numbers, name

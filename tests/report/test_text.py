@@ -87,3 +87,8 @@ def test_markdown_cells_stay_text(text):
 def test_three_recordings_give_no_verdict():
     (line,) = verdicts(rows(0.1, recordings=3), "eval")
     assert "too few" in line
+
+
+def test_the_verdict_says_that_tuning_left_the_sources_out():
+    (line,) = verdicts(rows(0, late_fusion=[{"source_weight": 0}]), "eval")
+    assert line.endswith("the sources were given no weight.")
