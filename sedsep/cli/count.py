@@ -11,7 +11,7 @@ from sedsep.cli.label_options import add_label_arguments
 from sedsep.counting.clock import counting_zone, parse_zone
 from sedsep.counting.survey import Survey
 from sedsep.counting.table import CLOCK_KEYS, KEYS, count_events, format_counts
-from sedsep.errors import UserError, listed
+from sedsep.errors import UserError, counted, listed
 from sedsep.files import write_text
 from sedsep.inference.inputs import protect
 from sedsep.labels.cells import clean_label
@@ -71,8 +71,8 @@ def run(options: argparse.Namespace) -> int:
     if options.output:
         is_csv = options.output.suffix.lower() == ".csv"
         write_text(options.output, format_counts(table, "," if is_csv else "\t"))
-        counted = table.events.sum(), len(survey.recordings)
-        logger.info("Wrote %s (%d events in %d recordings)", options.output, *counted)
+        totals = counted(table.events.sum(), "event"), counted(len(survey.recordings), "recording")
+        logger.info("Wrote %s (%s in %s)", options.output, *totals)
     else:
         sys.stdout.write(format_counts(table))
     if options.plot:

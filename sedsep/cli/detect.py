@@ -11,6 +11,7 @@ import pandas as pd
 
 from sedsep.cli.goal_options import add_goal_arguments, read_goal
 from sedsep.cli.models import add_input_arguments, load_model
+from sedsep.errors import counted
 from sedsep.inference.inputs import Inputs, find_inputs, output_names, protect
 from sedsep.labels.events import no_events
 from sedsep.labels.writing import (
@@ -67,7 +68,8 @@ def run(options: argparse.Namespace) -> int:
     names = list(inputs.files)
     if options.output:
         write_events(options.output, events, names, options.format, options.confidence)
-        logger.info("%s: %d events in %d files", options.output, len(events), len(inputs.files))
+        totals = counted(len(events), "event"), counted(len(inputs.files), "file")
+        logger.info("%s: %s in %s", options.output, *totals)
     else:
         sys.stdout.write(format_events(events, names, options.format or "tsv", options.confidence))
     if options.plot:

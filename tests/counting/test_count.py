@@ -189,3 +189,9 @@ def test_the_plot_shows_each_rate_at_its_hour():
     table = count_events(events, recordings, ["day", "hour_of_day"], ["owl"])
     (cells,) = plot_counts(table, ["day", "hour_of_day"]).axes[0].collections
     assert cells.get_array().tolist() == [0, 4]
+
+
+def test_the_totals_are_reported(count, caplog):
+    caplog.set_level("INFO")
+    count([("pond.wav", 0, 1, "owl"), ("pond.wav", 2, 3, "owl")], "--output", "counts.csv")
+    assert "Wrote counts.csv (2 events in 1 recording)" in caplog.text
