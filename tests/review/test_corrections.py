@@ -90,6 +90,22 @@ def test_an_existing_recipe_trains_on_verdicts_and_keeps_its_held_out_sets(caplo
     assert "only a review has them: fox" in caplog.text and f"they are: {tested}" in caplog.text
 
 
+def test_a_review_keeps_the_labels_of_recordings_that_are_cut_into_clips():
+    names = [record(Path(f"audio/{index}.wav"), 2).name for index in range(7)]
+    record(Path("audio/night.wav"), 2)
+    write_events(Path("labels.tsv"), [(name, 1.25, 1.5, "dog") for name in names])
+    assert main(["new-recipe", "recipe", *OWN, "--labels", "labels.tsv"]) == 0
+    trained = prepare()["train"].origins["recording"][0]
+    spans = [("night.wav", 0.25, 0.5), (trained, 0.25, 0.5), (trained, 1.25, 1.45)]
+    write_review([(*span, "dog", "accepted") for span in spans])
+    conf = Path("recipe/conf/recipe.yaml")
+    conf.write_text(conf.read_text().replace("labels.tsv", "labels.tsv\n  - ../reviewed.tsv"))
+    after = prepare()
+    events = pd.concat(after[name].events for name in ("train", "validation", "test"))
+    clips = [f"{trained}@0", *(f"{name}@1" for name in names)]
+    assert rows(events) == {(clip, 0.25, 0.5, "dog") for clip in clips}
+
+
 def test_a_review_alone_makes_a_recipe(caplog):
     record(Path("audio/night.wav"), 4)
     write_review([("night.wav", 0, 0.5, "owl", "accepted"), ("night.wav", 2, 3, "owl", "rejected")])

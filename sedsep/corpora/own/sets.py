@@ -114,7 +114,7 @@ class OwnCorpus:
             classes = {*events["event_label"], *tags["event_label"]}
             verdicts = self._verdicts(self.recordings, windows, classes)
             labels["reviewed"] = "verdicts", verdicts
-            labels["strong"] = "events", with_missed_events(events, verdicts, windows)
+            labels["strong"] = "events", with_missed_events(pieces, verdicts, windows)
             # The windows stay in their own sets too, whose stored features then still serve.
             is_reviewed = windows["filename"].isin(verdicts["filename"]) & ~windows["is_mixture"]
             windows = pd.concat([windows, windows[is_reviewed].assign(kind="reviewed")])
