@@ -35,7 +35,7 @@ class AugmentationConfig(Config):
     level_db: NonNegativeFloat = 0.0
     """The largest random change of a clip's level after scaling."""
     plain_noise: Fraction = 0.0
-    """The share of clips that are replaced, wholly or in part, by plain noise or silence."""
+    """The share of clips that are replaced by plain noise, or wholly or in part by silence."""
     low_pass: Fraction = 0.0
     """The share of clips that lose their upper bands, as if recorded at a lower sample rate."""
     loud_sounds: Fraction = 0.0

@@ -80,10 +80,9 @@ class Conditions:
     def _replace_by_noise(
         self, clip: Tensor, aligned: list[Tensor], random: np.random.Generator
     ) -> None:
-        """Keep an excerpt, or nothing. Weak labels do not say what an excerpt holds."""
-        noise = self._noise(clip, random)
+        """Replace the clip, or silence all but an excerpt, which needs strong labels."""
         if aligned[0].ndim == 1 or random.random() < WHOLE_CLIP_SHARE:
-            clip.copy_(noise)
+            clip.copy_(self._noise(clip, random))
             for each in aligned:
                 each.zero_()
             return
@@ -93,7 +92,8 @@ class Conditions:
         start *= int(random.integers(2))
         for first, stop in (0, start), (start + length, frames + 1):
             outside = slice(first * self.pooling, stop * self.pooling)
-            clip[:, outside] = noise[outside]
+            # Between fainter noise, the excerpt's background would be an unlabelled noise burst.
+            clip[:, outside] = SILENCE_DB
             for each in aligned:
                 steps = (in_steps_of(each, frame, aligned[0]) for frame in (first, stop))
                 each[..., slice(*steps), :] = 0

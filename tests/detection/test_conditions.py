@@ -37,6 +37,8 @@ def test_plain_noise_comes_as_whole_clips_and_as_padding_and_is_sometimes_silenc
     assert is_silent.all(1).any()
     assert (~is_silent.any(1) & ~is_kept.any(1) & ~targets.any(1)).any()
     assert (is_kept[:, 0] & is_silent[:, -1]).any()
+    # Beside fainter noise, a kept background would look like a burst of noise without a label.
+    assert (is_kept | is_silent)[is_kept.any(1)].all()
 
 
 def test_a_weakly_labelled_clip_is_replaced_whole_or_not_at_all():

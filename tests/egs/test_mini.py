@@ -126,3 +126,10 @@ def test_without_youtube_sets_it_trains_and_an_incomplete_test_set_says_so(
     assert "97 of 100 clips" in outcome.stdout
     assert read_rows(recipe)["detector", "public_eval"]["incomplete"] == "97 of 100 clips"
     assert len((recipe / "data/weak/left_out.tsv").read_text().splitlines()) > 80
+
+
+@pytest.mark.parametrize("name", ["dc-offset/offset", "loud-click/click", "loud-click/control"])
+def test_a_broad_hiss_is_found_beside_a_click_or_an_offset(mini, shared_data, name):
+    model = sedsep.load(mini[0] / "exp/models/detector.safetensors")
+    events = model.detect(shared_data / f"trouble/{name}.wav").query("event_label == 'hiss'")
+    assert events[["onset", "offset"]].values.tolist() == [pytest.approx([1.5, 2.3], abs=0.2)]

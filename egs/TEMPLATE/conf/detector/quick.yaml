@@ -14,7 +14,6 @@ augmentation:
   time_shift: true
   filter_db: 6
   frequency_mask: 0.15
-  level_db: 10
   loop: 0.05
   loud_sounds: 0.2
   clicks: 0.15
