@@ -29,18 +29,19 @@ def write_store(
     compute: Callable[[np.ndarray], np.ndarray],
     job: int = 1,
     jobs: int = 1,
+    batch_rows: int = BATCH,
 ) -> None:
     """Write share `job` of `jobs`. `compute` goes from row numbers to their values."""
     path, rows = shard_path(folder, job, jobs), list(names)
-    batches = job_batches(len(rows), job, jobs)
+    batches = job_batches(len(rows), job, jobs, batch_rows)
     own_names = [rows[row] for batch in batches for row in batch]
     write_shard(path, own_names, map(compute, progress(batches, folder.name)))
 
 
-def job_batches(rows: int, job: int, jobs: int) -> list[np.ndarray]:
+def job_batches(rows: int, job: int, jobs: int, size: int = BATCH) -> list[np.ndarray]:
     """Jobs get whole batches, so that a row has the same neighbours however many jobs there are."""
-    starts = np.array_split(np.arange(0, rows, BATCH), jobs)[job - 1]
-    return [np.arange(start, min(start + BATCH, rows)) for start in starts]
+    starts = np.array_split(np.arange(0, rows, size), jobs)[job - 1]
+    return [np.arange(start, min(start + size, rows)) for start in starts]
 
 
 def write_shard(path: Path, names: Sequence[str], blocks: Iterable[np.ndarray]) -> None:

@@ -1,9 +1,15 @@
 """Pooling one detector's scores on a mixture and on its separated sources."""
 
-import numpy as np
+from collections.abc import Sequence
+from functools import reduce
+from typing import Any
+
 from pydantic import Field, PositiveFloat
 
 from sedsep.config import Config
+
+Scores = Any
+"""A NumPy array in tuning, and a tensor in a model, which may then be exported."""
 
 
 class LateFusion(Config):
@@ -20,24 +26,22 @@ class LateFusion(Config):
     def uses_sources(self) -> bool:
         return self.source_weight > 0
 
-    def fuse(self, scores: np.ndarray) -> np.ndarray:
+    def fuse(self, scores: Scores) -> Scores:
         """`[clip, signal, frame, class]`, with the mixture first, to `[clip, frame, class]`."""
-        mixture, sources = scores[:, 0], scores[:, 1:]
+        mixture, *sources = (scores[:, signal] for signal in range(scores.shape[1]))
         if not self.uses_sources:
             return mixture
-        pooled = power_mean(sources, self.p, np.full(sources.shape[1], 1 / sources.shape[1]))
-        shares = np.array([1 - self.source_weight, self.source_weight])
-        return power_mean(np.stack([mixture, pooled], axis=1), self.q, shares)
+        pooled = power_mean(sources, self.p, [1 / len(sources)] * len(sources))
+        return power_mean([mixture, pooled], self.q, [1 - self.source_weight, self.source_weight])
 
 
 MIXTURE_ALONE = LateFusion(source_weight=0)
 
 
-def power_mean(scores: np.ndarray, exponent: float, weights: np.ndarray) -> np.ndarray:
-    """Pool probabilities along axis 1, by `weights` that sum to 1."""
+def power_mean(scores: Sequence[Scores], exponent: float, weights: Sequence[float]) -> Scores:
+    """Pool arrays of probabilities, by `weights` that sum to 1."""
     # Relative to the largest, because small scores underflow at large exponents.
-    largest = scores.max(axis=1).clip(min=1e-30)
-    powers = (scores / largest[:, None]) ** exponent
-    return largest * np.einsum("cs...,s->c...", powers, weights.astype(scores.dtype)) ** (
-        1 / exponent
-    )
+    largest = reduce(lambda one, other: one.clip(min=other), scores).clip(min=1e-30)
+    pairs = zip(scores, weights, strict=True)
+    mean = sum(weight * (each / largest) ** exponent for each, weight in pairs)
+    return largest * mean ** (1 / exponent)

@@ -47,10 +47,14 @@ class AudioSetPipeline(Pipeline):
 
     @torch.inference_mode()
     def frame_scores(self, clips: Tensor) -> np.ndarray:
+        return self(clips).cpu().numpy()
+
+    def forward(self, clips: Tensor) -> Tensor:
+        """Only the reported classes are computed, since there are hundreds of others."""
         log_mels = self.log_mels(clips)
         scores = self.patch_scores(self.tagger.embeddings(yamnet.patches(log_mels)))
         by_frame = foreground(log_mels, clips).unsqueeze(3) * scores.unsqueeze(2)
-        return yamnet.join_patches(by_frame).cpu().numpy()
+        return yamnet.join_patches(by_frame)
 
     def patch_scores(self, embeddings: Tensor) -> Tensor:
         """`[clip, patch, width]` to `[clip, patch, class]`."""

@@ -1,7 +1,7 @@
 """Frame scores, embeddings and events' bands for whole recordings."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -9,12 +9,15 @@ import pandas as pd
 from sedsep.audio.bands import estimate_bands
 from sedsep.audio.recording import Recording
 from sedsep.errors import UserError
-from sedsep.inference.pipeline import Pipeline
+from sedsep.inference.base_pipeline import BasePipeline
 from sedsep.inference.windows import Window, Windowing, join
 from sedsep.labels.frames import DECIMALS
 from sedsep.labels.writing import BAND_COLUMNS
 from sedsep.progress import progress
 from sedsep.scoring.frame_scores import FrameScores
+
+if TYPE_CHECKING:
+    from sedsep.inference.pipeline import Pipeline
 
 # Post-processing is quickest on many recordings at once. This limit on them bounds its memory.
 GROUP_SCORES = 2**20
@@ -27,7 +30,7 @@ class Scored(NamedTuple):
 
 
 def score_recordings(
-    pipeline: Pipeline, recordings: Sequence[Recording]
+    pipeline: BasePipeline, recordings: Sequence[Recording]
 ) -> Iterator[Scored | UserError | OSError]:
     """Each recording's scores, or the error from reading it."""
     streams = Windowing(pipeline).run(recordings, pipeline.frame_scores, "Detecting")
@@ -38,7 +41,7 @@ def score_recordings(
             yield error
 
 
-def embed_recording(pipeline: Pipeline, recording: Recording) -> np.ndarray:
+def embed_recording(pipeline: "Pipeline", recording: Recording) -> np.ndarray:
     """`[frame, width]`, for the frames that the recording's `FrameScores` have."""
     for windows in Windowing(pipeline).run([recording], pipeline.embeddings, "Embedding"):
         values, seconds = _joined(windows, recording.sample_rate)
@@ -64,18 +67,18 @@ def _joined(windows: Iterable[tuple[Window, np.ndarray]], sample_rate: int) -> S
     return Scored(join(pieces), window.stop / sample_rate)
 
 
-def as_frame_scores(pipeline: Pipeline, recordings: Mapping[str, Scored]) -> FrameScores:
+def as_frame_scores(pipeline: BasePipeline, recordings: Mapping[str, Scored]) -> FrameScores:
     return FrameScores(
         list(recordings),
         [scored.scores.T for scored in recordings.values()],
-        [pipeline.description.classes[index] for index in pipeline.scored_indices],
+        pipeline.scored_classes,
         pipeline.frame_seconds,
         [round(scored.seconds, DECIMALS) for scored in recordings.values()],
     )
 
 
 def in_groups(
-    pipeline: Pipeline, recordings: Iterable[tuple[str, Scored]], limit: float = GROUP_SCORES
+    pipeline: BasePipeline, recordings: Iterable[tuple[str, Scored]], limit: float = GROUP_SCORES
 ) -> Iterator[FrameScores]:
     """The named recordings, in at least one group. A group ends once it holds `limit` scores."""
     group: dict[str, Scored] = {}

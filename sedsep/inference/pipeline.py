@@ -1,14 +1,16 @@
 """The networks of a model, run on batches of clips. Stages, commands and Python all come here."""
 
-from collections.abc import Iterable
+import logging
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
-from sedsep.config import Config, validate
+from sedsep.config import validate
 from sedsep.detection.config import DetectorConfig
 from sedsep.detection.detector import Detector
 from sedsep.errors import UserError
@@ -16,19 +18,18 @@ from sedsep.features.pretrained import Architecture, PretrainedEncoder
 from sedsep.fusion.names import Integration
 from sedsep.fusion.pooling import LateFusion
 from sedsep.fusion.rules import build_detector, one_by_one, rules_of
-from sedsep.labels.matching import find_class
-from sedsep.limits import (
-    MAX_CLIP_SAMPLES,
-    MAX_CLIP_SECONDS,
-    MAX_RECIPE_RATE,
-    MAX_SPECTROGRAM_VALUES,
-)
+from sedsep.inference.base_pipeline import BaseDescription, BasePipeline
+from sedsep.limits import MAX_CLIP_SAMPLES, MAX_SPECTROGRAM_VALUES
 from sedsep.scoring.postprocessing import PostProcessing
 from sedsep.separation.config import SeparatorConfig
 from sedsep.separation.separator import Separator
-from sedsep.training.devices import mixed_precision
+from sedsep.training.devices import mixed_precision, to_device
 from sedsep.training.network_size import NetworkTooLarge, limited_size
 from sedsep.training.tensor_file import read_tensors, write_tensors
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 FORMAT_VERSION = 3
 SPARE_PARAMETERS = 30_000_000
@@ -37,15 +38,9 @@ OVERLAP = 0.2
 """The share of a clip that the next clip of a long recording repeats."""
 
 
-class Description(Config):
+class Description(BaseDescription):
     """All that a model file holds besides its weights."""
 
-    corpus: str
-    classes: tuple[str, ...]
-    sample_rate: int = Field(gt=0, le=MAX_RECIPE_RATE)
-    clip_seconds: float = Field(gt=0, le=MAX_CLIP_SECONDS)
-    channel: int | None = Field(default=None, ge=1)
-    """The one channel that the model was trained on, which it also uses by default."""
     separator: SeparatorConfig | None = None
     detector: DetectorConfig | None = None
     pretrained: Architecture | None = None
@@ -90,28 +85,22 @@ class Description(Config):
     def scores_each_signal(self) -> bool:
         return rules_of(self.integration).encoder is None
 
-    @property
-    def frame_seconds(self) -> float:
-        assert self.detector is not None
-        return self.detector.frame_seconds(self.sample_rate)
 
-    @property
-    def clip_samples(self) -> int:
-        return round(self.clip_seconds * self.sample_rate)
+class Pipeline(nn.Module, BasePipeline):
+    """A model's networks in PyTorch. Clips are tensors on this module's device."""
 
-
-class Pipeline(nn.Module):
-    """Clips have `description.clip_samples` samples, and lie on this module's device."""
+    description: Description
 
     def __init__(self, description: Description, for_training: bool = False) -> None:
         super().__init__()
         self.description, classes = description, description.classes
         self.postprocessing = description.postprocessing or PostProcessing.untuned(len(classes))
         self.class_indices = list(range(len(classes)))
-        """The classes that are reported, as positions in `description.classes`."""
         self.detects = description.detector is not None
         self.frame_samples = description.detector.frame_samples if description.detector else 1
         self.hop_frames = max(1, int((1 - OVERLAP) * description.clip_samples / self.frame_samples))
+        self._fitting_clips: int | None = None
+        """How many clips fit in the GPU's memory at once, if a batch has been too large."""
         self.separator: Separator | None = None
         self.detector: Detector | None = None
         self.pretrained = (
@@ -132,25 +121,42 @@ class Pipeline(nn.Module):
             )
 
     @property
-    def classes(self) -> list[str]:
-        return [self.description.classes[index] for index in self.class_indices]
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
 
     @property
-    def scored_indices(self) -> list[int]:
-        """The classes in `frame_scores`. Those that are decoded one at a time are all needed."""
-        if self.postprocessing.one_at_a_time:
-            return list(range(len(self.description.classes)))
-        return self.class_indices
+    def is_on_cpu(self) -> bool:
+        return self.device.type == "cpu"
 
     @property
-    def frame_seconds(self) -> float:
-        return self.frame_samples / self.description.sample_rate
+    def threads(self) -> int:
+        return torch.get_num_threads()
 
-    def keep_classes(self, names: Iterable[str]) -> None:
-        """Report only these classes, in the model's order."""
-        kept = sorted({find_class(name, self.classes) for name in names})
-        self.class_indices = [self.class_indices[index] for index in kept]
-        self.postprocessing = self.postprocessing.of_classes(kept)
+    def use_threads(self, count: int) -> None:
+        # A thread's first get_num_threads() resets its count to the process's, so call it first.
+        torch.get_num_threads()
+        torch.set_num_threads(count)
+
+    def run(self, network: Callable[[Tensor], Iterable[T]], clips: np.ndarray) -> list[T]:
+        return self.within_memory(lambda part: network(to_device(part, self.device)), clips)
+
+    def within_memory(
+        self, compute: Callable[[np.ndarray], Iterable[T]], batch: np.ndarray
+    ) -> list[T]:
+        """`compute`'s result for each row. Batches are halved until they fit on the GPU."""
+        results: list[T] = []
+        while len(part := batch[len(results) :][: self._fitting_clips]):
+            try:
+                results += list(compute(part))
+            except torch.OutOfMemoryError:
+                if len(part) == 1:
+                    raise MemoryError(
+                        f"{self.device} has too little free memory for one clip. Stop what else "
+                        "uses it, or set CUDA_VISIBLE_DEVICES= to use the CPU."
+                    ) from None
+                self._fitting_clips = half = len(part) // 2
+                logger.info("%s is short of memory, so batches are cut to %d.", self.device, half)
+        return results
 
     def save(self, path: Path) -> None:
         description = self.description.model_dump(mode="json")
@@ -176,6 +182,13 @@ class Pipeline(nn.Module):
             ) from None
         return pipeline.to(device).eval()
 
+    def forward(self, clips: Tensor) -> Tensor:
+        """`frame_scores` of all classes, on the device. This is what `sedsep export` traces."""
+        late = self.description.late_fusion
+        signals = clips.unsqueeze(1) if late and not late.uses_sources else self.signals(clips)
+        scores = self._signal_scores(*self.detector_inputs(signals))
+        return late.fuse(scores) if late else scores[:, 0]
+
     @torch.inference_mode()
     def separate(self, clips: Tensor) -> Tensor:
         """`[clip, sample]` to `[clip, slot, sample]`."""
@@ -185,12 +198,7 @@ class Pipeline(nn.Module):
 
     @torch.inference_mode()
     def frame_scores(self, clips: Tensor) -> np.ndarray:
-        """`[clip, sample]` to the probabilities `[clip, frame, class]`, fused if the model is."""
-        assert self.detector is not None
-        late = self.description.late_fusion
-        signals = clips.unsqueeze(1) if late and not late.uses_sources else self.signals(clips)
-        scores = self.signal_scores(*self.detector_inputs(signals))
-        return late.fuse(scores) if late else scores[:, 0]
+        return self(clips).cpu().numpy().take(self.scored_indices, axis=-1)
 
     @torch.inference_mode()
     def embeddings(self, clips: Tensor) -> np.ndarray:
@@ -209,9 +217,9 @@ class Pipeline(nn.Module):
         """`[clip, signal, sample]`: each mixture, then the sources that the detector uses."""
         if self.separator is None:
             return clips.unsqueeze(1)
-        return torch.cat(
-            [clips.unsqueeze(1), self.separate(clips)[:, self.separator.slots.kept]], 1
-        )
+        # Indexing with a list would make the host wait for a GPU.
+        sources = self.separate(clips).unbind(1)
+        return torch.stack([clips, *(sources[slot] for slot in self.separator.slots.kept)], 1)
 
     @torch.inference_mode()
     def detector_inputs(self, signals: Tensor) -> list[Tensor]:
@@ -232,10 +240,13 @@ class Pipeline(nn.Module):
 
         Early and middle integration give one signal of scores, computed from all the inputs.
         """
+        scores = self._signal_scores(features, *embeddings)
+        return scores.cpu().numpy().take(self.scored_indices, axis=-1)
+
+    def _signal_scores(self, features: Tensor, *embeddings: Tensor) -> Tensor:
         assert self.detector is not None
         inputs = [self.detector.scaler(features), *embeddings]
         if self.description.scores_each_signal:
             inputs = list(map(one_by_one, inputs))
         with mixed_precision(features.device):
-            scores = self.detector(*inputs).frames.unflatten(0, (len(features), -1))
-        return scores.cpu().numpy().take(self.scored_indices, axis=-1)
+            return self.detector(*inputs).frames.unflatten(0, (len(features), -1))

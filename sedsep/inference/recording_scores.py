@@ -52,11 +52,11 @@ def write_recording_scores(
         rate = (file := AudioFile.open(Path(path), kept=channel)).sample_rate
         return _Excerpt(file.path, rate, round(duration * rate), file.channel, round(start * rate))
 
-    names, rows = [], []
-    for batch in job_batches(len(recordings), job, jobs):
+    windowing, names, rows = Windowing(pipeline), [], []
+    for batch in job_batches(len(recordings), job, jobs, windowing.batch_size):
         table = recordings.iloc[batch]
         excerpts = list(map(excerpt, table["path"], table["start"], table["duration"]))
-        streams = Windowing(pipeline).run(excerpts, network, folder.name)
+        streams = windowing.run(excerpts, network, folder.name)
         for windows, name in zip(streams, table["filename"], strict=True):
             for window, scores in windows:
                 names.append(json.dumps([name, window.frame]))

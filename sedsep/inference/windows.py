@@ -4,19 +4,17 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby, islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
-from torch import Tensor
 from tqdm import tqdm
 
 from sedsep.audio.files import fit_length, resample
 from sedsep.audio.recording import Recording, warn_of_low_rates
 from sedsep.errors import UserError
-from sedsep.inference.pipeline import Pipeline
+from sedsep.inference.base_pipeline import BasePipeline
 from sedsep.inference.threads import map_ahead
 from sedsep.progress import progress
-from sedsep.training.devices import to_device
 
 T = TypeVar("T")
 
@@ -46,46 +44,74 @@ _Item = tuple[int, Window | UserError | OSError]
 """A recording's index, with its next window or with the reason why there is none."""
 
 
+class Cutter:
+    """Cuts a recording, given a block at a time, into windows that start on frames."""
+
+    def __init__(self, pipeline: BasePipeline, sample_rate: int) -> None:
+        self._pipeline, self._rate = pipeline, sample_rate
+        self._model_rate = pipeline.description.sample_rate
+        self.size = -(-pipeline.description.clip_samples * sample_rate // self._model_rate)
+        """The length of a window, in the recording's own samples."""
+        self.samples = 0
+        """How many have been fed."""
+        self._held: list[np.ndarray] = []
+        self._held_from = self._windows = 0
+
+    def feed(self, block: np.ndarray) -> Iterator[Window]:
+        """The windows that `block` completes."""
+        self._held.append(block)
+        self.samples += len(block)
+        while (span := self._span(self._windows))[1] < self.samples:
+            self._windows += 1
+            yield self._window(*span)
+
+    def close(self) -> Window:
+        """The last window, which is moved back to need almost no padding."""
+        return self._window(self._frame_to_reach(self.samples), self.samples)
+
+    def _span(self, number: int) -> tuple[int, int]:
+        """The first frame of the window with this number, and the sample at which it stops."""
+        frame = number * self._pipeline.hop_frames
+        return frame, self._start_of(frame) + self.size
+
+    def _start_of(self, frame: int) -> int:
+        return frame * self._pipeline.frame_samples * self._rate // self._model_rate
+
+    def _frame_to_reach(self, stop: int) -> int:
+        """The earliest frame from which a window reaches as far as the sample `stop`."""
+        surplus = max(0, stop - self.size)
+        return -(-surplus * self._model_rate // (self._rate * self._pipeline.frame_samples))
+
+    def _window(self, frame: int, stop: int) -> Window:
+        start = self._start_of(frame)
+        held = np.concatenate(self._held)[start - self._held_from :]
+        self._held, self._held_from = [held], start
+        samples = held[: stop - start]
+        resampled = resample(samples, self._rate, self._model_rate)
+        clip = fit_length(resampled, self._pipeline.description.clip_samples)
+        return Window(frame, start, samples, clip)
+
+
 class Windowing:
-    def __init__(self, pipeline: Pipeline) -> None:
-        description = pipeline.description
-        self.sample_rate, self.clip_samples = description.sample_rate, description.clip_samples
-        self.frame_samples, self.hop_frames = pipeline.frame_samples, pipeline.hop_frames
-        self.device = next(pipeline.parameters()).device
-        budget = CPU_BATCH if self.device.type == "cpu" else GPU_BATCH
-        self.batch_size = max(1, budget // self.clip_samples)
+    def __init__(self, pipeline: BasePipeline) -> None:
+        self._pipeline = pipeline
+        budget = CPU_BATCH if pipeline.is_on_cpu else GPU_BATCH
+        self.batch_size = max(1, budget // pipeline.description.clip_samples)
 
     def cut(self, recording: Recording) -> Iterator[Window]:
-        """Windows that start on frames. The last is moved back to need almost no padding."""
-        rate = recording.sample_rate
-        size = -(-self.clip_samples * rate // self.sample_rate)
-        held, held_from, frame = np.empty(0, np.float32), 0, 0
-
-        def start_of(frame: int) -> int:
-            return frame * self.frame_samples * rate // self.sample_rate
-
-        def window_at(frame: int) -> Window:
-            samples = held[start_of(frame) - held_from :][:size]
-            clip = fit_length(resample(samples, rate, self.sample_rate), self.clip_samples)
-            return Window(frame, start_of(frame), samples, clip)
-
-        for block in recording.blocks(size):
-            held = np.concatenate([held, block])
-            while start_of(frame) + size < held_from + len(held):
-                yield (window := window_at(frame))
-                held, held_from = held[window.start - held_from :], window.start
-                frame += self.hop_frames
-        surplus = max(0, held_from + len(held) - size)
-        yield window_at(-(-surplus * self.sample_rate // (rate * self.frame_samples)))
+        cutter = Cutter(self._pipeline, recording.sample_rate)
+        for block in recording.blocks(cutter.size):
+            yield from cutter.feed(block)
+        yield cutter.close()
 
     def run(
-        self, recordings: Sequence[Recording], network: Callable[[Tensor], Iterable[T]], task: str
+        self, recordings: Sequence[Recording], network: Callable[[Any], Iterable[T]], task: str
     ) -> Iterator[Iterator[tuple[Window, T]]]:
         """For each recording, its windows with `network`'s result. Batches span recordings.
 
         An error in reading a recording is raised by its own iterator; the others carry on.
         """
-        warn_of_low_rates(recordings, self.sample_rate)
+        warn_of_low_rates(recordings, self._pipeline.description.sample_rate)
         seconds = [recording.samples / recording.sample_rate for recording in recordings]
         befores = np.cumsum([0, *seconds])
         bar: tqdm[None] = progress(None, f"{task} (seconds)", total=math.ceil(befores[-1]), unit="")
@@ -100,22 +126,25 @@ class Windowing:
                     bar.update(math.ceil(done) - bar.n)
                     yield window, result
 
-            for _, items in groupby(self._results(recordings, network), lambda pair: pair[0][0]):
+            results = self.in_batches(self._items(recordings), network)
+            for _, items in groupby(results, lambda pair: pair[0][0]):
                 yield windows(items)
 
-    def _results(
-        self, recordings: Sequence[Recording], network: Callable[[Tensor], Iterable[T]]
+    def in_batches(
+        self, items: Iterator[_Item], network: Callable[[Any], Iterable[T]]
     ) -> Iterator[tuple[_Item, T | None]]:
+        """Each item with `network`'s result for its window, or with None for an error."""
+
         def compute(batch: list[_Item]) -> list[tuple[_Item, T | None]]:
             clips = [window.clip for _, window in batch if isinstance(window, Window)]
-            results = iter(network(to_device(np.stack(clips), self.device)) if clips else [])
+            results = iter(self._pipeline.run(network, np.stack(clips)) if clips else [])
             return [
                 (item, next(results) if isinstance(item[1], Window) else None) for item in batch
             ]
 
-        items = self._items(recordings)
         batches = iter(lambda: list(islice(items, self.batch_size)), [])
-        for results in map_ahead(compute, batches, CPU_WORKERS if self.device.type == "cpu" else 1):
+        workers = CPU_WORKERS if self._pipeline.is_on_cpu else 1
+        for results in map_ahead(compute, batches, self._pipeline, workers):
             yield from results
 
     def _items(self, recordings: Sequence[Recording]) -> Iterator[_Item]:

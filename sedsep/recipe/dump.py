@@ -153,7 +153,9 @@ class Dump:
     ) -> ScoredSet:
         store, model = Store(self.scores(clips, detector, separator).result()), detector.description
         join = partial(join_recordings, store.names) if is_cut(clips.data) else list
-        return ScoredSet(store, clips.data, model.classes, model.frame_seconds, join)
+        assert model.detector is not None
+        frame_seconds = model.detector.frame_seconds(model.sample_rate)
+        return ScoredSet(store, clips.data, model.classes, frame_seconds, join)
 
     def _store(
         self,

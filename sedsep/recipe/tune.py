@@ -17,6 +17,7 @@ from sedsep.fusion.tuning import TunedParameters, search, with_operating_point
 from sedsep.fusion.tuning_record import record_models
 from sedsep.inference.pipeline import Pipeline
 from sedsep.inference.recording_scores import write_recording_scores
+from sedsep.inference.windows import Windowing
 from sedsep.recipe.cache import TrainedModel
 from sedsep.recipe.commands import DumpFolder, Job, Jobs, Output, Set, command
 from sedsep.recipe.dump import Dump
@@ -104,7 +105,10 @@ def decode(
     def scores(rows: np.ndarray) -> np.ndarray:
         return pipeline.signal_scores(stored.features(rows), *stored.embeddings(rows))
 
-    write_store(output, inputs.durations, scores, job, jobs)
+    def batch_scores(rows: np.ndarray) -> np.ndarray:
+        return np.stack(pipeline.within_memory(scores, rows))
+
+    write_store(output, inputs.durations, batch_scores, job, jobs, Windowing(pipeline).batch_size)
 
 
 def open_system(

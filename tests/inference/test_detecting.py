@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 import sedsep
 from sedsep.audio.files import fit_length, read_audio
 from sedsep.audio.recording import AudioFile, Waveform
+from sedsep.cli.main import main
+from sedsep.detection.detector import Detector
 from sedsep.inference.detecting import score_recordings
 from sedsep.inference.windows import Windowing, join
 
@@ -143,3 +145,23 @@ def test_torch_waits_for_a_model():
     modules = "sedsep.cli.detect, sedsep.cli.separate, sedsep.cli.info"
     code = f"import sys, sedsep, {modules}; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("room", [2, 0])
+def test_batches_shrink_to_fit_a_gpu(detector, record, monkeypatch, capsys, room):
+    forward, sizes = Detector.forward, []
+
+    def limited(network, batch):
+        sizes.append(len(batch))
+        if len(batch) > room:
+            raise torch.OutOfMemoryError
+        return forward(network, batch)
+
+    monkeypatch.setattr(Detector, "forward", limited)
+    audio = record("a.wav", EVENTS, 7.3)
+    if room:
+        assert_finds(sedsep.load(detector).detect(audio), EVENTS)
+        assert sizes == [5, 2, 2, 1]
+    else:
+        assert main(["detect", str(detector), str(audio)]) == 1
+        assert "too little free memory for one clip" in capsys.readouterr().err
