@@ -34,7 +34,7 @@ def peak(waveform: np.ndarray) -> float:
     return float(np.int32(largest).view(np.float32))
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, nogil=True)
 def _gated_loudness(waveform: np.ndarray, sample_rate: int, biquads: tuple) -> float:
     step = BLOCK_SECONDS / STEPS_PER_BLOCK
     blocks = round((len(waveform) / sample_rate - BLOCK_SECONDS) / step) + 1

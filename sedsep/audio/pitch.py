@@ -29,7 +29,7 @@ def shift_pitch(
     return fit_length(waveform, samples)
 
 
-@numba.njit(cache=True, fastmath=True)
+@numba.njit(cache=True, fastmath=True, nogil=True)
 def _stretch(
     waveform: np.ndarray, ratio: float, hop: int, search: int, overlap: int, stride: int
 ) -> np.ndarray:

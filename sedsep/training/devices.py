@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from sedsep.errors import UserError
+from sedsep.jobs.resources import usable_cores
 from sedsep.training.gpus import first_sentence, gpu_name, gpu_problem, has_gpu
 
 logger = logging.getLogger(__name__)
@@ -66,6 +67,13 @@ def describe_device(device: torch.device) -> str:
         threads = torch.get_num_threads()
         name += f" ({threads} thread{'s' * (threads != 1)})"
     return f"{name} in {'bfloat16' if has_bfloat16(device) else 'float32'}"
+
+
+def spare_cores(device: torch.device) -> int:
+    """How many cores this process has left while it trains. On a CPU, training takes them all."""
+    if device.type == "cpu":
+        return 0
+    return max(usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1, 0)
 
 
 def _prepare(device: torch.device) -> str | None:

@@ -2,12 +2,14 @@
 
 Pitch shifts, speed changes, equalisers and reverberation cost far more than mixing does. So the
 renderer applies them to a stock of sources, which is kept on the device and replaced from time to
-time. Each step only positions, scales and sums sources from that stock.
+time. Each step only positions, scales and sums sources from that stock. While a GPU trains, spare
+cores render the next stocks.
 """
 
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from typing import Generic, NamedTuple, Protocol, TypeVar
 
@@ -23,10 +25,12 @@ from sedsep.soundscapes.sampling import Pool, latest_onset, sample_scene, seeded
 from sedsep.soundscapes.scene import Event, Scene, Source
 from sedsep.soundscapes.sounds import SoundCache
 from sedsep.training import distributed
-from sedsep.training.devices import to_device
+from sedsep.training.devices import spare_cores, to_device
 
 STOCK_SAMPLES = 20_480_000
 STOCK_SCENES = (8, 128)
+MAX_STOCKS_AHEAD = 2
+"""Each takes a core while it is rendered, and then some 150 MB of the device's memory."""
 
 Part = tuple[int, Tensor, float]
 """A sound's first sample in the clip, its audio and its gain."""
@@ -50,9 +54,10 @@ class Mixture(Protocol):
 
 
 M = TypeVar("M", bound=Mixture)
+S = TypeVar("S")
 
 
-class Mixer(ABC, Generic[M]):
+class Mixer(ABC, Generic[M, S]):
     """A batch depends only on the seed and the step, so resuming is exact."""
 
     share = 1.0
@@ -65,13 +70,18 @@ class Mixer(ABC, Generic[M]):
         self.samples = round(sample_rate * clip_seconds)
         self.reuse, self.seed, self.device = reuse, seed, device
         self._size = int(np.clip(STOCK_SAMPLES // self.samples, *STOCK_SCENES))
+        self._stock: S | None = None
         self._generation = -1
+        self._stocks_ahead = min(spare_cores(device), MAX_STOCKS_AHEAD)
+        self._renderers = ThreadPoolExecutor(MAX_STOCKS_AHEAD)
+        self._upcoming: dict[int, Future[S]] = {}
 
     def draw(self, step: int, clips: int) -> list[M]:
-        if (generation := step * clips // (self._size * self.reuse)) != self._generation:
-            self._restock(generation)
-            self._generation = generation
-        return self._draw(clips, seeded(self.seed, "fresh", step, distributed.rank()))
+        generation = step * clips // (self._size * self.reuse)
+        if self._stock is None or generation != self._generation:
+            self._stock = None  # This frees its memory for the next one.
+            self._stock, self._generation = self._obtain_stock(generation), generation
+        return self._draw(self._stock, clips, seeded(self.seed, "fresh", step, distributed.rank()))
 
     def mix(self, mixtures: Sequence[M]) -> Tensor:
         """`[clip, sample]`."""
@@ -82,12 +92,24 @@ class Mixer(ABC, Generic[M]):
                 clip[first : first + len(audible)].add_(audible, alpha=gain)
         return mixed
 
-    @abstractmethod
-    def _restock(self, generation: int) -> None:
-        """Replace the stock by one that depends only on the seed, the rank and `generation`."""
+    def _obtain_stock(self, generation: int) -> S:
+        """Also starts to render the stocks that follow it, if there are spare cores."""
+        begun = self._upcoming
+        self._upcoming = {
+            later: begun.get(later) or self._renderers.submit(self._render_stock, later)
+            for later in range(generation + 1, generation + 1 + self._stocks_ahead)
+        }
+        return begun[generation].result() if generation in begun else self._render_stock(generation)
 
     @abstractmethod
-    def _draw(self, clips: int, random: np.random.Generator) -> list[M]: ...
+    def _render_stock(self, generation: int) -> S:
+        """A stock that depends only on the seed, the rank and `generation`.
+
+        It may run in other threads, so it must leave the mixer as it is.
+        """
+
+    @abstractmethod
+    def _draw(self, stock: S, clips: int, random: np.random.Generator) -> list[M]: ...
 
 
 class RenderedSource(NamedTuple):
@@ -107,7 +129,13 @@ class Soundscape(NamedTuple):
         return self.scene.events
 
 
-class DynamicMixer(Mixer[Soundscape]):
+class SourceStock(NamedTuple):
+    scenes: list[Scene]
+    sources: dict[tuple[str, str], list[RenderedSource]]
+    """Those of all the scenes, by role and label."""
+
+
+class DynamicMixer(Mixer[Soundscape, SourceStock]):
     """Mixes a soundbank's isolated sounds. For labelled recordings, see `remixing`."""
 
     def __init__(
@@ -123,34 +151,34 @@ class DynamicMixer(Mixer[Soundscape]):
         super().__init__(sample_rate, clip_seconds, config.reuse, seed, device)
         self.share = share
         self.pool, self._sounds = Pool.of(soundbank, "train", config.scene), SoundCache()
-        self._scenes: list[Scene] = []
-        self._stock: dict[tuple[str, str], list[RenderedSource]] = {}
 
-    def _draw(self, clips: int, random: np.random.Generator) -> list[Soundscape]:
-        return [
-            self._vary(self._scenes[i], random) for i in random.integers(self._size, size=clips)
-        ]
+    def _draw(
+        self, stock: SourceStock, clips: int, random: np.random.Generator
+    ) -> list[Soundscape]:
+        chosen = random.integers(len(stock.scenes), size=clips)
+        return [self._vary(stock.scenes[index], stock, random) for index in chosen]
 
-    def _restock(self, generation: int) -> None:
+    def _render_stock(self, generation: int) -> SourceStock:
         from sedsep.soundscapes.render import render  # numba is slow to import
 
         names = [f"fresh_{generation}_{distributed.rank()}_{index}" for index in range(self._size)]
         shape = self.sample_rate, self.clip_seconds
-        self._scenes = [sample_scene(name, self.pool, *shape, self.seed) for name in names]
-        self._stock = defaultdict(list)
-        for scene in self._scenes:
+        scenes = [sample_scene(name, self.pool, *shape, self.seed) for name in names]
+        stock = SourceStock(scenes, defaultdict(list))
+        for scene in scenes:
             parts = render(scene, self._sounds).parts
             for source, (_, audio) in zip(scene.sources, parts, strict=True):
                 rendered = RenderedSource(
                     source, to_device(audio, self.device), scene.ref_db + source.snr
                 )
-                self._stock[source.role, source.label].append(rendered)
+                stock.sources[source.role, source.label].append(rendered)
+        return stock
 
-    def _vary(self, scene: Scene, random: np.random.Generator) -> Soundscape:
+    def _vary(self, scene: Scene, stock: SourceStock, random: np.random.Generator) -> Soundscape:
         """A soundscape with the classes of `scene`, but random sources, onsets and levels."""
         sources, parts = [], []
         for original in scene.sources:
-            candidates = self._stock[original.role, original.label]
+            candidates = stock.sources[original.role, original.label]
             source, audio, loudness = candidates[random.integers(len(candidates))]
             if source.role != "background":
                 snr = random.uniform(*self.pool.config.snr)

@@ -81,7 +81,7 @@ class Stock:
     interferers: list[Sound] = field(default_factory=list)
 
 
-class Remixer(Mixer[Remix]):
+class Remixer(Mixer[Remix, Stock]):
     def __init__(
         self,
         recordings: LabelledAudio,
@@ -94,11 +94,11 @@ class Remixer(Mixer[Remix]):
         """`window` is that of the detector's spectrogram, in samples."""
         super().__init__(recordings.sample_rate, clip_seconds, config.reuse, seed, device)
         self.recordings, self.config, self.window = recordings, config, window
-        self.share, self._stock = config.share, Stock()
+        self.share = config.share
 
-    def _restock(self, generation: int) -> None:
+    def _render_stock(self, generation: int) -> Stock:
         random = seeded(self.seed, "remix", generation, distributed.rank())
-        stock = self._stock = Stock()
+        stock = Stock()
         lengths = [self.clip_seconds / 10]
         for index in range(self._size):
             excerpt = self._varied_excerpt(index % 2 == 0, random)
@@ -114,6 +114,7 @@ class Remixer(Mixer[Remix]):
                 other := parts.unlabelled_sound(_pick(lengths, random), random)
             ):
                 stock.interferers.append(Sound(self._stored(other.audio), other))
+        return stock
 
     def _varied_excerpt(self, has_event: bool, random: np.random.Generator) -> Excerpt:
         from sedsep.audio.pitch import shift_pitch  # numba is slow to import
@@ -128,11 +129,11 @@ class Remixer(Mixer[Remix]):
     def _stored(self, audio: np.ndarray) -> Tensor:
         return to_device(audio, self.device)
 
-    def _draw(self, clips: int, random: np.random.Generator) -> list[Remix]:
-        return [self._remix(random) for _ in range(clips)]
+    def _draw(self, stock: Stock, clips: int, random: np.random.Generator) -> list[Remix]:
+        return [self._remix(stock, random) for _ in range(clips)]
 
-    def _remix(self, random: np.random.Generator) -> Remix:
-        config, stock = self.config, self._stock
+    def _remix(self, stock: Stock, random: np.random.Generator) -> Remix:
+        config = self.config
         is_bare = stock.backgrounds and random.random() < config.background_share
         bed = _pick(stock.backgrounds if is_bare else stock.excerpts, random)
         remix = self._looped(bed, 1.0, random)

@@ -149,3 +149,13 @@ def test_an_absent_device_is_named(name):
 def test_input_moves_to_any_device():
     assert devices.to_device(np.zeros(3), torch.device("meta")).device.type == "meta"
     assert not devices.has_bfloat16(torch.device("mps"))
+
+
+@pytest.mark.parametrize(
+    ("device", "cores", "processes", "spare"),
+    [("cpu", 16, 1, 0), ("cuda", 16, 1, 15), ("cuda", 8, 4, 1), ("cuda", 2, 4, 0)],
+)
+def test_training_processes_share_the_cores(monkeypatch, device, cores, processes, spare):
+    monkeypatch.setattr(devices, "usable_cores", lambda: cores)
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", str(processes))
+    assert devices.spare_cores(torch.device(device)) == spare

@@ -1,3 +1,5 @@
+import threading
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,6 +7,7 @@ import soundfile
 import torch
 
 from sedsep.audio.loudness import integrated_loudness
+from sedsep.errors import UserError
 from sedsep.training.dynamic_mixing import DynamicMixer, DynamicMixingConfig
 
 RATE, SECONDS = 8000, 3.0
@@ -70,3 +73,33 @@ def test_a_batch_follows_from_seed_and_step_and_never_comes_twice(mixer):
     assert len(set(batches)) == 12
     assert [batch(mixer(), step) for step in (2, 9)] == [batches[2], batches[9]]
     assert batch(mixer(seed=1), 2) != batches[2]
+
+
+def test_spare_cores_render_each_later_stock_once_and_change_no_batch(mixer, monkeypatch):
+    def batches(dynamic, steps):
+        return [dynamic.mix(dynamic.draw(step, 4)).numpy().tobytes() for step in steps]
+
+    def render_stock(dynamic, generation, render=DynamicMixer._render_stock):
+        rendered.append((generation, threading.current_thread() is threading.main_thread()))
+        return render(dynamic, generation)
+
+    expected, rendered = batches(mixer(pitch=(-3, 3)), range(16)), []
+    monkeypatch.setattr("sedsep.training.dynamic_mixing.spare_cores", lambda device: 5)
+    monkeypatch.setattr(DynamicMixer, "_render_stock", render_stock)
+    # A stock lasts for four steps, so this resumes in the middle of the second.
+    assert batches(mixer(pitch=(-3, 3)), range(6, 16)) == expected[6:]
+    assert sorted(rendered)[:3] == [(1, True), (2, False), (3, False)]
+
+
+def test_an_error_in_rendering_ahead_reaches_the_step_that_needs_the_stock(mixer, monkeypatch):
+    def render_stock(dynamic, generation, render=DynamicMixer._render_stock):
+        if generation == 1:
+            raise UserError("a file has gone")
+        return render(dynamic, generation)
+
+    monkeypatch.setattr("sedsep.training.dynamic_mixing.spare_cores", lambda device: 1)
+    monkeypatch.setattr(DynamicMixer, "_render_stock", render_stock)
+    dynamic = mixer()
+    assert all(len(dynamic.draw(step, 4)) == 4 for step in range(4))
+    with pytest.raises(UserError, match="has gone"):
+        dynamic.draw(4, 4)
