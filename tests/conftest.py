@@ -4,11 +4,18 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from sedsep.jobs.resources import visible_gpus
+
 from .loopback import free_space, server  # noqa: F401
 from .slurm_cluster import slurm  # noqa: F401
 
 # Tests run side by side, and some compare weights bit for bit with those of another process.
 os.environ["OMP_NUM_THREADS"] = "1"
+# For the same reason they compute on the CPU, and only tests/gpu gets the machine's GPUs.
+# xdist's workers inherit both variables.
+if "SEDSEP_TEST_GPUS" not in os.environ:
+    os.environ["SEDSEP_TEST_GPUS"] = " ".join(visible_gpus())
+os.environ["CUDA_VISIBLE_DEVICES"] = ""
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
