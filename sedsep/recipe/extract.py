@@ -12,7 +12,8 @@ from sedsep.detection.config import DetectorConfig
 from sedsep.errors import UserError
 from sedsep.features.logmel import LogMel
 from sedsep.features.pretrained import PretrainedEncoder
-from sedsep.features.store import Store, write_store
+from sedsep.features.store import BATCH, Store, write_store
+from sedsep.inference.windows import GPU_BATCH
 from sedsep.recipe.commands import ClipSeconds, Job, Jobs, Output, SampleRate, Set, command
 from sedsep.recipe.presets import with_preset
 from sedsep.training.devices import pick_device, to_device
@@ -75,7 +76,10 @@ def embed(
     (clips,) = open_sets([set], sample_rate, clip_seconds)
     device, frames = pick_device(), _read_config(config).frames(clips.samples)
     network = PretrainedEncoder.load(encoder).to(device)
-    read, separated = clips.reader(), Store(sources) if sources else None
+    read = clips.reader()
+    separated = Store(sources) if sources else None
+    row_samples = clips.samples * (1 + separated.shape[1] if separated else 1)
+    batch_rows = BATCH if device.type == "cpu" else max(1, GPU_BATCH // row_samples)
 
     def embeddings(rows: np.ndarray) -> np.ndarray:
         signals = read(rows)[:, None]
@@ -84,7 +88,7 @@ def embed(
         embedded = network(to_device(signals, device), clips.corpus.sample_rate, frames)
         return embedded.half().cpu().numpy()
 
-    write_store(output, clips.data.clips["filename"], embeddings, job, jobs)
+    write_store(output, clips.data.clips["filename"], embeddings, job, jobs, batch_rows)
 
 
 def _read_config(source: Path | DetectorConfig) -> DetectorConfig:

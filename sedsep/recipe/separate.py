@@ -7,8 +7,8 @@ import numpy as np
 
 from sedsep.corpora.clip_set import open_sets
 from sedsep.errors import UserError
-from sedsep.features.store import write_store
 from sedsep.inference.pipeline import Pipeline
+from sedsep.inference.storing import store_outputs
 from sedsep.recipe.commands import DumpFolder, Job, Jobs, Output, Set, command
 from sedsep.recipe.dump import Dump
 from sedsep.separation.mixtures import Mixtures
@@ -34,7 +34,8 @@ def separate_sets(
         raise UserError(f"{model}: holds no separator.")
     slots, description = pipeline.separator.slots, pipeline.description
     (clips,) = open_sets([set], description.sample_rate, description.clip_seconds)
-    mixtures, read, names = None, clips.reader(), clips.data.clips["filename"]
+    read = clips.reader()
+    mixtures, names = None, clips.data.clips["filename"]
     if clips.kind == "separation":
         mixtures = Mixtures([Dump(dump or output / "dump").stems(clips)], slots, device)
         names = clips.stems["filename"].unique()
@@ -46,4 +47,4 @@ def separate_sets(
             separated = pipeline.separate(to_device(read(rows), device))[:, slots.kept]
         return separated.half().cpu().numpy()
 
-    write_store(output, names, sources, job, jobs)
+    store_outputs(output, names, sources, pipeline, job, jobs)

@@ -11,13 +11,12 @@ from sedsep.corpora.clip_set import ClipSet, open_sets
 from sedsep.corpora.whole import is_cut
 from sedsep.detection.clips import Clips
 from sedsep.errors import UserError
-from sedsep.features.store import write_store
 from sedsep.files import read_json, write_json
 from sedsep.fusion.tuning import TunedParameters, search, with_operating_point
 from sedsep.fusion.tuning_record import record_models
 from sedsep.inference.pipeline import Pipeline
 from sedsep.inference.recording_scores import write_recording_scores
-from sedsep.inference.windows import Windowing
+from sedsep.inference.storing import store_outputs
 from sedsep.recipe.cache import TrainedModel
 from sedsep.recipe.commands import DumpFolder, Job, Jobs, Output, Set, command
 from sedsep.recipe.dump import Dump
@@ -105,10 +104,7 @@ def decode(
     def scores(rows: np.ndarray) -> np.ndarray:
         return pipeline.signal_scores(stored.features(rows), *stored.embeddings(rows))
 
-    def batch_scores(rows: np.ndarray) -> np.ndarray:
-        return np.stack(pipeline.within_memory(scores, rows))
-
-    write_store(output, inputs.durations, batch_scores, job, jobs, Windowing(pipeline).batch_size)
+    store_outputs(output, inputs.durations, scores, pipeline, job, jobs)
 
 
 def open_system(
