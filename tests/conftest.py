@@ -11,11 +11,10 @@ from .slurm_cluster import slurm  # noqa: F401
 
 # Tests run side by side, and some compare weights bit for bit with those of another process.
 os.environ["OMP_NUM_THREADS"] = "1"
-# For the same reason they compute on the CPU, and only tests/gpu gets the machine's GPUs.
-# xdist's workers inherit both variables.
-if "SEDSEP_TEST_GPUS" not in os.environ:
-    os.environ["SEDSEP_TEST_GPUS"] = " ".join(visible_gpus())
-os.environ["CUDA_VISIBLE_DEVICES"] = ""
+# For the same reason they compute on the CPU. Only tests/gpu names a GPU, for a process of its own.
+# The machine's GPUs are noted in the environment, since xdist's workers start with them hidden.
+os.environ.setdefault("MACHINE_GPUS", " ".join(visible_gpus()))
+os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("TESTED_GPU", "")
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
