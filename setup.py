@@ -43,13 +43,14 @@ setup(
         "soxr>=0.5",
         "tensorboard>=2.18",
         "tflite>=2.18",
+        "threadpoolctl>=3.5",
         "torch>=2.11",
         "tqdm>=4.66",
     ],
     extras_require={
         # The official scorers run only with these three pins.
         "reference": ["sed_eval", "psds_eval", "setuptools<82", "pandas<3", "numpy<2.4"],
-        "benchmark": ["asteroid-filterbanks", "huggingface_hub", "threadpoolctl"],
+        "benchmark": ["asteroid-filterbanks", "huggingface_hub"],
         "pretrained": ["transformers>=5"],
         "scaper": ["scaper>=1.6.5"],
         "test": [

@@ -1,10 +1,18 @@
 """Progress on standard error: a bar in a terminal, plain lines in a job's log."""
 
 import sys
+import threading
 from collections.abc import Iterable
 from typing import Any
 
 from tqdm import tqdm
+
+
+class _Bar(tqdm):
+    """Without tqdm's monitor thread and its lock between processes, which forks would share."""
+
+    monitor_interval = 0
+    _lock = threading.RLock()
 
 
 class _Lines:
@@ -21,14 +29,14 @@ class _Lines:
 def progress(items: Iterable[Any] | None, description: str, **options: Any) -> tqdm:
     """A tqdm bar that stays out of sight for work that ends quickly."""
     if sys.stderr.isatty():
-        options |= {"delay": 0.5, "dynamic_ncols": True}
+        defaults: dict[str, Any] = {"delay": 0.5, "dynamic_ncols": True}
     else:
         layout = "{desc}: {n_fmt}/{total_fmt} [{elapsed}<{remaining}{postfix}]"
-        options |= {
+        defaults = {
             "file": _Lines(),
             "delay": 10,
             "mininterval": 10,
-            "miniters": 1,
+            "position": 0,
             "bar_format": layout,
         }
-    return tqdm(items, description, **options)
+    return _Bar(items, description, **{"miniters": 1} | defaults | options)

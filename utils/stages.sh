@@ -38,12 +38,35 @@ for file in path.sh cmd.sh db.sh; do
   . "./$file"
 done
 
-# stage N COMMAND: runs `sedsep COMMAND` if N is within the bounds.
+# stages_from SCRIPT LINE: the commands of the `stage` lines that stand together from that line on,
+# and are within the bounds. A line that holds anything else but a comment ends them.
+stages_from() {
+  local line plain='^stage +([0-9]+) +([a-z-]+)( +#.*| *)$' remark='^ *(#.*)?$'
+  (cd "$called_from" && tail -n "+$2" -- "$1") | while IFS= read -r line; do
+    if [[ $line =~ $plain ]] && ((stage <= BASH_REMATCH[1] && BASH_REMATCH[1] <= stop_stage)); then
+      printf '%s ' "${BASH_REMATCH[2]}"
+    elif [[ ! $line =~ $remark ]]; then
+      break
+    fi
+  done
+}
+
+# stage N COMMAND: runs `sedsep COMMAND` if N is within the bounds. Stages that stand together run
+# in one process, since each would take seconds to start; their later lines then have nothing to do.
+stages_done_ahead=0
 stage() {
-  local status=0
+  local status=0 together
   ((stage <= $1 && $1 <= stop_stage)) || return 0
+  if ((stages_done_ahead > 0)); then
+    stages_done_ahead=$((stages_done_ahead - 1))
+    return 0
+  fi
+  read -ra together <<<"$(stages_from "${BASH_SOURCE[1]}" "${BASH_LINENO[0]}" 2>/dev/null)"
+  [[ ${together[0]:-} == "$2" ]] || together=("$2")
+  stages_done_ahead=$((${#together[@]} - 1))
   sedsep "$2" --called-from="$called_from" --train-cmd="$train_cmd" --cuda-cmd="$cuda_cmd" \
-    --decode-cmd="$decode_cmd" ${other_options[@]+"${other_options[@]}"} || status=$?
+    --decode-cmd="$decode_cmd" ${other_options[@]+"${other_options[@]}"} \
+    --then "${together[@]:1}" || status=$?
   # 3 ends a dry run.
   ((status == 0)) || exit $((status == 3 ? 0 : status))
 }

@@ -5,6 +5,8 @@ import shlex
 import sys
 from pathlib import Path
 
+from sedsep.jobs.watching import PROMPT
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("prefix", help="exp/log/NAME, for the commands in exp/log/NAME.JOB.sh")
@@ -17,7 +19,7 @@ def run(options: argparse.Namespace) -> int:
 
     script = Path(f"{options.prefix}.{options.job}.sh")
     for line in script.read_text(encoding="utf-8").splitlines():
-        print(f"$ {line}", file=sys.stderr, flush=True)
+        print(PROMPT + line, file=sys.stderr, flush=True)
         if status := main(shlex.split(line)[1:]):
             return status
     return 0

@@ -5,9 +5,11 @@ stage of the recipe in the current folder.
 """
 
 import argparse
+import gc
 import inspect
 import logging
 import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -22,7 +24,6 @@ logger = logging.getLogger(__name__)
 
 DRY_RUN_STATUS = 3
 WITH_A_NETWORK = ("cuda_cmd", "decode_cmd")
-WITHOUT_TORCH = ("obtain", "prepare", "mix", "generate-mini", "render-jams")
 RECIPE_ONLY = ("run", "obtain", "prepare")
 IN_A_RECIPE = "Without --output, it runs its stage of a recipe, with the options of `sedsep run`."
 
@@ -35,7 +36,10 @@ def add_arguments(parser: argparse.ArgumentParser, words: Sequence[str]) -> None
         stages = (f"{i:4}  {key:17}{each.summary}" for i, (key, each) in enumerate(STAGES.items()))
         parser.epilog = "\n".join(["stages:", *stages])
         parser.usage = "%(prog)s [--option value]...   (or ./run.sh, in a recipe's folder)"
-        parser.set_defaults(run=_run_recipe)
+        parser.set_defaults(run=_run_recipe, words=words, then=[])
+        if name != "run":
+            text = "further stages to run afterwards, which saves starting a process for each"
+            parser.add_argument("--then", nargs="*", choices=STAGES, metavar="STAGE", help=text)
     else:
         from sedsep.recipe.commands import function_of
 
@@ -74,8 +78,12 @@ def _run_recipe(options: argparse.Namespace) -> int:
     for file in filter(Path.is_file, files):
         external.trust(file)
     names = list(STAGES)[given.stage : given.stop_stage + 1]
+    asked = [options.command, *options.then]
     try:
-        for name in names if options.command == "run" else [options.command]:
+        for index, name in enumerate(names if options.command == "run" else asked):
+            gc.collect()  # Whatever the last stage has left would be frozen with the next imports.
+            if index and options.then and _holds_a_gpu():
+                _restart([name, *options.words[1:], "--then", *asked[index + 1 :]])
             if has_stage(run := Run(given), name):
                 _prepare_process(name, given, is_job=False)
                 run_stage(run, name, quick_imports)
@@ -84,11 +92,22 @@ def _run_recipe(options: argparse.Namespace) -> int:
     return 0
 
 
+def _holds_a_gpu() -> bool:
+    torch = sys.modules.get("torch")
+    return bool(torch and torch.cuda.memory_reserved())
+
+
+def _restart(words: Sequence[str]) -> None:
+    """Go on as a new program. Only that frees a GPU for the jobs of later stages."""
+    sys.stdout.flush()
+    os.execv(sys.executable, [sys.executable, "-m", "sedsep", *words])
+
+
 def _prepare_process(name: str, hardware: Hardware, is_job: bool) -> None:
     """Make the settings that hold for the whole process, which Python callers would not want."""
     if hardware.ngpu == 0:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    if name in WITHOUT_TORCH:
+    if not COMMANDS[name].uses_torch:
         return
     with quick_imports():
         from sedsep.training.devices import (

@@ -2,6 +2,8 @@
 
 import subprocess
 from collections.abc import Mapping, Sequence
+from typing import ClassVar
+from weakref import WeakSet
 
 # The shell waits on a pipe, which closes when this process dies. It then runs the command, unless
 # it was sent a line first.
@@ -10,6 +12,8 @@ _SCRIPT = 'trap "" INT TERM HUP; read -r _ || exec "$@"'
 
 class CleanupGuard:
     """Runs `command`, in a process group of its own, when this process dies or calls `run_now`."""
+
+    _all: ClassVar[WeakSet["CleanupGuard"]] = WeakSet()
 
     def __init__(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> None:
         self.command = list(command)
@@ -22,6 +26,14 @@ class CleanupGuard:
             process_group=0,
         )
         self.group = self._process.pid
+        self._all.add(self)
+
+    @classmethod
+    def release_in_fork(cls) -> None:
+        """Close a fork's copies of the pipes, which would hide its parent's death."""
+        for guard in cls._all:
+            assert guard._process.stdin is not None
+            guard._process.stdin.close()
 
     def run_now(self) -> int:
         """Run the command, and return its exit status."""

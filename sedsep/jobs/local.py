@@ -6,11 +6,12 @@ import subprocess
 import sys
 import time
 from collections import deque
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
 
 from sedsep.errors import UserError
 from sedsep.jobs import logs, reaper
+from sedsep.jobs.forking import Fork
 from sedsep.jobs.guard import CleanupGuard
 from sedsep.jobs.launcher import StopSignals, run_launcher, shell_command
 from sedsep.jobs.request import Request
@@ -21,9 +22,15 @@ SAVE_SECONDS = 10  # between SIGTERM and SIGKILL, for a cancelled job to save it
 
 
 class Job:
-    """A running job. All its processes are killed at `close`, or when the launcher dies."""
+    """A running job. All its processes are killed at `close`, or when the launcher dies.
 
-    def __init__(self, script: str, log: Path, threads: int, gpus: list[str]) -> None:
+    `forked` is the request's script as words, if it is to run in a fork of this process.
+    """
+
+    def __init__(
+        self, request: Request, index: int, threads: int, gpus: list[str], forked: Sequence[str]
+    ) -> None:
+        log, script = request.log_of(index), request.script_of(index)
         self.log, self.gpus, self._threads = log, gpus, threads
         self._started = time.monotonic()
         log.unlink(missing_ok=True)
@@ -33,6 +40,11 @@ class Job:
         if gpus:
             env["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
         self._guard = CleanupGuard([sys.executable, "-I", "-S", reaper.__file__, f"{marker}=1"])
+        self._process: Fork | subprocess.Popen
+        if forked:
+            words = [str(index) if word == "JOB" else word for word in forked]
+            self._process = Fork(words, log, env, self._guard.group)
+            return
         with log.open("ab") as output:
             self._process = subprocess.Popen(
                 shell_command(script),
@@ -85,6 +97,16 @@ def launch(request: Request, stop: StopSignals) -> None:
         for index in request.indices:
             print(f"{request.script_of(index)}  # log: {request.log_of(index)}")
         return
+    run_jobs(request, stop.sleep, lambda: stop.has_lost_parent)
+
+
+def run_jobs(
+    request: Request,
+    sleep: Callable[[float], None],
+    is_orphaned: Callable[[], bool] = lambda: False,
+    forked: Sequence[str] = (),
+) -> None:
+    """Run all the jobs, and cancel them if one fails or `sleep` raises an exception."""
     gpus = visible_gpus() if request.gpu else []
     if 0 < len(gpus) < request.gpu:
         raise UserError(f"--gpu {request.gpu}: only {len(gpus)} can be used ({','.join(gpus)}).")
@@ -96,28 +118,25 @@ def launch(request: Request, stop: StopSignals) -> None:
         while waiting or running:
             has_room = waiting and len(running) < at_once
             job_gpus = pool.acquire(request.gpu if gpus else 0) if has_room else None
-            stop.sleep(POLL_SECONDS if job_gpus is None else 0)
+            sleep(POLL_SECONDS if job_gpus is None else 0)
             if job_gpus is not None:
-                index = waiting.popleft()
-                running.append(
-                    Job(request.script_of(index), request.log_of(index), threads, job_gpus)
-                )
+                running.append(Job(request, waiting.popleft(), threads, job_gpus, forked))
             for job in [job for job in running if job.has_ended]:
                 running.remove(job)
                 if status := job.close():
                     raise UserError(logs.failure_report(job.log, logs.describe_status(status)))
                 pool.release(job.gpus)
     finally:
-        _cancel(running, stop)
+        _cancel(running, is_orphaned)
 
 
-def _cancel(jobs: list[Job], stop: StopSignals) -> None:
+def _cancel(jobs: list[Job], is_orphaned: Callable[[], bool]) -> None:
     for job in jobs:
         job.terminate()
     deadline = time.monotonic() + SAVE_SECONDS
     # Once the parent is gone a rerun may start at any moment, so there is no time to save.
     while not all(job.has_ended for job in jobs):
-        if stop.has_lost_parent or time.monotonic() > deadline:
+        if is_orphaned() or time.monotonic() > deadline:
             break
         time.sleep(POLL_SECONDS)
     for job in jobs:

@@ -7,13 +7,16 @@ import shlex
 import signal
 import subprocess
 import sys
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from sedsep.errors import UserError
-from sedsep.jobs import logs
+from sedsep.jobs import local, logs
+from sedsep.jobs.forking import can_fork
 from sedsep.jobs.guard import CleanupGuard
-from sedsep.jobs.request import is_dry_run
+from sedsep.jobs.request import is_dry_run, parse_request
 
 BUILT_IN_LAUNCHERS = {"run.py": "sedsep.jobs.local", "slurm.py": "sedsep.jobs.slurm"}
 _SPECIAL = re.compile(r"[^\w./:,+@%=-]")  # characters that a shell might interpret
@@ -39,6 +42,8 @@ def submit(
     nodes: int = 1,
     threads: int | None = None,
     memory_gb: float | None = None,
+    may_fork: bool = False,
+    while_waiting: Callable[[], None] = lambda: None,
 ) -> None:
     """Run `command` through the launcher `cmd` (empty: the local one), and wait for it.
 
@@ -46,6 +51,8 @@ def submit(
     and each word of `command` that is just JOB. All other words arrive unchanged.
     `gpus`, `threads` and `memory_gb` are for each job on each of its `nodes`. The memory is an
     estimate, which slurm.py asks for unless the user has set an amount.
+    With `may_fork`, `command` is `python -m MODULE ...`, and local jobs may be forks of this
+    process. `while_waiting` is called every second or more often.
 
     Raises UserError if a job fails, KeyboardInterrupt at Ctrl-C (in any thread), and DryRun.
     """
@@ -62,11 +69,19 @@ def submit(
     program = [launcher]
     if launcher in BUILT_IN_LAUNCHERS:
         program = [sys.executable, "-m", BUILT_IN_LAUNCHERS[launcher]]
-    arguments = [*program, *options, *_job_words(folder, log.name, command, jobs)]
+    options += _job_words(folder, log.name, command, jobs)
+    arguments = [*program, *options]
 
-    if dry_run and not is_built_in:
+    def sleep(seconds: float) -> None:
+        while_waiting()
+        time.sleep(seconds)
+
+    request = parse_request(options) if may_fork and launcher == "run.py" else None
+    if request and not dry_run and can_fork(request.num_threads, request.gpu):
+        local.run_jobs(request, sleep, forked=command)
+    elif dry_run and not is_built_in:
         print(shlex.join(arguments))
-    elif error := _run(arguments, dry_run):
+    elif error := _run(arguments, dry_run, while_waiting):
         raise UserError(error if is_built_in else error + _failed_log(log, jobs))
     if dry_run:
         raise DryRun
@@ -114,7 +129,7 @@ def _unquoted_folder(log: Path, launcher: str) -> Path:
     )
 
 
-def _run(arguments: list[str], dry_run: bool) -> str | None:
+def _run(arguments: list[str], dry_run: bool, while_waiting: Callable[[], None]) -> str | None:
     """Run a launcher to its end, and return its error message if it failed."""
     try:
         # It stays in our process group, so Ctrl-C reaches it.
@@ -130,7 +145,11 @@ def _run(arguments: list[str], dry_run: bool) -> str | None:
         raise UserError(f"{cause}. Check cmd.sh, --cmd and PATH.") from None
     guard = CleanupGuard(["sh", "-c", f"kill {process.pid}"])
     try:
-        errors = process.communicate()[1]
+        errors = None
+        while errors is None:
+            while_waiting()
+            with suppress(subprocess.TimeoutExpired):
+                errors = process.communicate(timeout=1)[1]
     except BaseException:
         process.terminate()
         process.wait()

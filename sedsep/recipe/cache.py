@@ -8,7 +8,7 @@ import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -60,12 +60,14 @@ class Step:
     """The sets that its command reads, as they were when it was planned."""
     description: "Description | None" = None
     """Of the model, if it trains one."""
+    _found: Path | None = field(default=None, init=False)
+    _is_current: bool = field(default=False, init=False)
 
     @property
     def folder(self) -> Path:
         """The same step may have been done under another name."""
-        known = self.root.glob(f"*_{self.key}")
-        return min(known, default=self.root / f"{self.name}_{self.key}")
+        self._found = self._found or min(self.root.glob(f"*_{self.key}"), default=None)
+        return self._found or self.root / f"{self.name}_{self.key}"
 
     @property
     def trains(self) -> bool:
@@ -81,9 +83,12 @@ class Step:
         """Why the folder cannot be used, if it cannot. It may outlive the stores that it read."""
         if not (self.folder / DONE).exists():
             return "is missing or unfinished"
+        if self._is_current:
+            return None
         if any(step.problem() for step in self.upstream if step.trains):
             return "rests on a model that is missing or outdated"
         change = self.provenance().change_since(self.folder)
+        self._is_current = not change
         return change and f"is outdated: {change}"
 
     def require(self) -> None:

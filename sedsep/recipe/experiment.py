@@ -136,23 +136,20 @@ class Experiment:
             first=self.first,
         )
         needs = stores + [each.step for each in (self.separator, self.first) if each and each.step]
-        arguments = self._arguments()
-        step = Step(stage, command, arguments, exp, name, digested, needs, lambda: self.provenance)
-        step.description = self.description
+        planned = stage, command, self._arguments(), exp, name, digested, needs
+        step = Step(*planned, lambda: self.provenance, description=self.description)
         return TrainedModel(step.folder / MODEL, digested, self.description, step)
 
     def _arguments(self) -> dict[str, Any]:
-        models = {
-            "separator": self.separator,
-            "detector": self.first,
-            "start_from": self.start_from,
-        }
+        """Without those that are None, as each of the three commands lacks some of them."""
         arguments = {
             "config": self.config,
             "train": [each.folder for each in self.train],
             "valid": [each.folder for each in self.valid],
             "integration": self.integration,
-            **{name: model and model.path for name, model in models.items()},
+            "separator": self.separator and self.separator.path,
+            "detector": self.first and self.first.path,
+            "start_from": self.start_from and self.start_from.path,
             "soundbank": self.soundbank,
             "seed": self.seed,
             "dump": self.dump.root,

@@ -14,6 +14,7 @@ from sedsep.files import digest, locked, write_text
 from sedsep.jobs.memory import job_memory, training_memory
 from sedsep.jobs.request import is_dry_run
 from sedsep.jobs.submit import is_local, submit
+from sedsep.jobs.watching import watching
 from sedsep.recipe import COMMANDS, Launcher
 from sedsep.recipe.cache import Step, claimed
 from sedsep.recipe.commands import SEDSEP, command_line, function_of
@@ -115,8 +116,10 @@ def _submit(
     for job, script in enumerate(scripts, 1):
         text = "".join(f"sedsep {shlex.join(words)}\n" for words in script)
         write_text(prefix.with_suffix(f".{job}.sh"), text)
-    words = [*SEDSEP, "job", str(prefix), "JOB"]
-    submit(cmd, prefix.with_suffix(".JOB.log"), words, jobs=len(scripts), **resources)
+    words, log = [*SEDSEP, "job", str(prefix), "JOB"], prefix.with_suffix(".JOB.log")
+    logs = [prefix.with_suffix(f".{job + 1}.log") for job in range(len(scripts))]
+    with watching(name, logs, sum(map(len, scripts))) as show:
+        submit(cmd, log, words, jobs=len(scripts), may_fork=True, while_waiting=show, **resources)
 
 
 def run_command(

@@ -110,7 +110,7 @@ class Recipe:
         )
 
     def run_script(self, *options, status=0, env=None):
-        """Through run.sh and the launchers, which start some thirty processes."""
+        """Through run.sh and the real launchers."""
         process = self.start(*options, env=env)
         output = process.communicate()[0]
         assert process.returncode == status, output

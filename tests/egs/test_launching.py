@@ -39,3 +39,16 @@ def test_a_job_fails_if_it_cannot_use_the_gpu_that_was_asked_for(train, capfd, t
     (tmp_path / "queue.pl").chmod(0o755)
     assert train("--ngpu", 1, "--cmd", tmp_path / "queue.pl") == 1
     assert "--ngpu 1: PyTorch" in capfd.readouterr().err
+
+
+def test_stages_go_on_in_a_new_program_once_this_one_holds_a_gpu(tiny, tmp_path, command):
+    places = f"--recipe-dir={tiny.folder}", f"--workdir={tmp_path}"
+    with (
+        mock.patch("torch.cuda.memory_reserved", return_value=1),
+        mock.patch("os.execv", side_effect=SystemExit) as execv,
+        pytest.raises(SystemExit),
+    ):
+        command("obtain", *places, "--then", "prepare", "mix")
+    printed = command(*execv.call_args.args[1][3:-1])
+    assert execv.call_args.args[1][-2:] == ["--then", "mix"]
+    assert "Stage 1" in printed and "Stage 0" not in printed and "Stage 2" not in printed
