@@ -10,6 +10,7 @@ MIN_SAMPLE_RATE = 50
 MAX_SAMPLE_RATE = 2_000_000
 MAX_CHANNELS = 256
 MAX_RECORDING_DAYS = 14
+MAX_STREAM_FRAMES = 2**16  # Without a break between events. It is 70 minutes at 64 ms.
 
 # Recipes and models
 MIN_RECIPE_RATE = 1000
@@ -25,6 +26,7 @@ MAX_FILTER_FRAMES = 10_001
 MAX_BATCH_CLIPS = 4096
 MAX_PARAMETERS = 200_000_000
 MAX_MODULES = 20_000
+MAX_ONNX_BYTES = 2**31
 
 # Label files and other tables. AudioSet's strong labels have about a million rows.
 MAX_TABLE_BYTES = 200_000_000

@@ -65,23 +65,18 @@ class Waveform:
                 f"waveform: has the shape {values.shape}. "
                 "Give [sample], [sample, channel] or [channel, sample]."
             )
-        if values.dtype.kind != "f" and (values.dtype.kind not in "iu" or values.itemsize > 4):
-            raise UserError(f"waveform: {values.dtype} is not audio. Give floats, or int16.")
-        if sample_rate < 1 or sample_rate % 1:
-            raise UserError(f"sample_rate: {sample_rate} is not a whole number of hertz.")
+        as_float("waveform", values[:0])
         values = values.reshape(len(values), -1)
         self.values = values if len(values) >= values.shape[1] else values.T
-        self.sample_rate = int(sample_rate)
+        self.sample_rate = check_sample_rate("waveform", sample_rate)
         self.samples, self.channels = self.values.shape
         self.channel = kept_channel(self, kept) if channel is None else channel
         self.warnings: list[str] = []
         check_recording("waveform", self.sample_rate, self.samples, self.channels)
 
     def read(self, first: int, count: int) -> np.ndarray:
-        """Float32 `[sample, channel]`, with integers scaled as they are in a file."""
-        kind, full_scale = self.values.dtype.kind, 2.0 ** (8 * self.values.itemsize - 1)
-        block = self.values[first : first + count].astype(np.float32)
-        return block if kind == "f" else block / full_scale - (kind == "u")
+        """Float32 `[sample, channel]`."""
+        return as_float("waveform", self.values[first : first + count])
 
     def blocks(self, size: int) -> Iterator[np.ndarray]:
         """Mono blocks of up to `size` samples."""
@@ -89,6 +84,22 @@ class Waveform:
 
 
 Recording = AudioFile | Waveform
+
+
+def as_float(origin: str, values: np.ndarray) -> np.ndarray:
+    """A copy in float32, with integers scaled as they are in a file."""
+    kind = values.dtype.kind
+    if kind != "f" and (kind not in "iu" or values.itemsize > 4):
+        raise UserError(f"{origin}: {values.dtype} is not audio. Give floats, or int16.")
+    copy = values.astype(np.float32)
+    return copy if kind == "f" else copy / 2.0 ** (8 * values.itemsize - 1) - (kind == "u")
+
+
+def check_sample_rate(origin: str, sample_rate: float) -> int:
+    if sample_rate < 1 or sample_rate % 1:
+        raise UserError(f"sample_rate: {sample_rate} is not a whole number of hertz.")
+    check_recording(origin, int(sample_rate), 0, 1)
+    return int(sample_rate)
 
 
 def _blocks(reader: MonoReader, size: int) -> Iterator[np.ndarray]:
@@ -101,13 +112,15 @@ def _blocks(reader: MonoReader, size: int) -> Iterator[np.ndarray]:
 def warn_of_low_rates(recordings: Sequence[Recording], model_rate: int) -> None:
     """Name the recordings that lack the upper part of the band that a model listens to."""
     for rate in sorted({each.sample_rate for each in recordings}):
-        if rate < LOW_RATE_SHARE * model_rate:
-            names = [
-                str(getattr(r, "path", "waveform")) for r in recordings if r.sample_rate == rate
-            ]
-            logger.warning(
-                "%s: sampled at %d Hz, so the model's upper band, %g to %g kHz, is missing. "
-                "Sounds in that band cannot be found.",
-                listed(names),
-                *(rate, rate / 2000, model_rate / 2000),
-            )
+        names = [str(getattr(r, "path", "waveform")) for r in recordings if r.sample_rate == rate]
+        warn_of_low_rate(names, rate, model_rate)
+
+
+def warn_of_low_rate(names: Sequence[str], rate: int, model_rate: int) -> None:
+    if rate < LOW_RATE_SHARE * model_rate:
+        logger.warning(
+            "%s: sampled at %d Hz, so the model's upper band, %g to %g kHz, is missing. "
+            "Sounds in that band cannot be found.",
+            listed(names),
+            *(rate, rate / 2000, model_rate / 2000),
+        )

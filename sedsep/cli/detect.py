@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from sedsep.cli.detect_stream import add_stream_arguments, detect_in_stream, is_stream
 from sedsep.cli.goal_options import add_goal_arguments, read_goal
 from sedsep.cli.models import add_input_arguments, load_model
 from sedsep.errors import counted
@@ -26,14 +27,16 @@ from sedsep.progress import progress
 from sedsep.scoring.folders import score_paths, write_operating_points, write_scores
 
 if TYPE_CHECKING:
-    from sedsep.inference.pipeline import Pipeline
+    from sedsep.inference.base_pipeline import BasePipeline
     from sedsep.inference.resuming import Journal
 
 logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_input_arguments(parser, other_models=", or `yamnet` for 521 everyday sounds")
+    add_input_arguments(
+        parser, other_models=", an exported one, or `yamnet` for 521 everyday sounds"
+    )
     add = parser.add_argument
     purpose = "report only this class; repeat it for several"
     add("--class", dest="classes", action="append", default=[], metavar="NAME", help=purpose)
@@ -47,9 +50,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     purpose = "draw each file's events under its spectrogram, and a long file's on pages too"
     add("--plot", type=Path, metavar="DIR", help=purpose)
     add_goal_arguments(parser)
+    add_stream_arguments(parser)
 
 
 def run(options: argparse.Namespace) -> int:
+    if is_stream(options):
+        detect_in_stream(options)
+        return 0
     goal, paths = read_goal(options), find_inputs(options.audio)
     _check_outputs(options, paths)
     model = load_model(options.model, options.classes)
@@ -99,15 +106,19 @@ def _journal_folder(options: argparse.Namespace) -> Path | None:
     return folder and folder / ".resume"
 
 
-def _detect(options: argparse.Namespace, pipeline: "Pipeline", journal: "Journal") -> pd.DataFrame:
-    from sedsep.inference.detecting import GROUP_SCORES, in_groups
+def _detect(
+    options: argparse.Namespace, pipeline: "BasePipeline", journal: "Journal"
+) -> pd.DataFrame:
+    from sedsep.inference.detecting import GROUP_SCORES, find_events, in_groups
 
+    if not (options.scores or options.operating_points):
+        return find_events(pipeline, pipeline.postprocessing, journal.scores_or_events())
     # Each operating point is one table for all the files.
     limit = math.inf if options.operating_points else GROUP_SCORES
     tables = []
     for scores in in_groups(pipeline, journal.scores(), limit):
         tables.append(pipeline.postprocessing.detect(scores))
-        if scores.filenames and (options.scores or options.operating_points):
+        if scores.filenames:
             smoothed = pipeline.postprocessing.smooth(scores)
             if options.scores:
                 write_scores(options.scores, smoothed)
@@ -117,7 +128,7 @@ def _detect(options: argparse.Namespace, pipeline: "Pipeline", journal: "Journal
 
 
 def _plot(
-    folder: Path, events: pd.DataFrame, pipeline: "Pipeline", journal: "Journal", inputs: Inputs
+    folder: Path, events: pd.DataFrame, pipeline: "BasePipeline", journal: "Journal", inputs: Inputs
 ) -> None:
     from sedsep.report.spectrogram import plot_events, save_figure  # matplotlib is slow to import.
     from sedsep.report.spectrogram_pages import plot_pages, row_seconds, save_pages

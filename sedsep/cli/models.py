@@ -28,7 +28,10 @@ def add_audio_arguments(parser: argparse.ArgumentParser) -> None:
 
 def load_model(path: Path, classes: Iterable[str] = ()) -> "Model":
     with quick_imports():
-        from sedsep.training.devices import keep_freed_memory
+        from sedsep.inference.onnx_file import is_exported
 
-        keep_freed_memory()
+        if not is_exported(path):
+            from sedsep.training.devices import keep_freed_memory
+
+            keep_freed_memory()
         return sedsep.load(path, classes=classes)

@@ -9,6 +9,7 @@ from sedsep.config import load_config, read_yaml, validate
 from sedsep.detection.config import DetectorConfig
 from sedsep.errors import UserError
 from sedsep.inference.model import Model
+from sedsep.inference.onnx_pipeline import OnnxPipeline
 from sedsep.inference.pipeline import Description, Pipeline
 from sedsep.separation.config import SeparatorConfig
 
@@ -19,9 +20,14 @@ def describe(path: Path) -> dict[str, Any]:
     if path.suffix.lower() in (".yaml", ".yml"):
         description, origins = _configured(path)
         return _facts(Pipeline(description)) | {"taken_from": origins}
-    pipeline = Model(path, "cpu").pipeline
-    description, facts = pipeline.description, _facts(pipeline)
-    if pipeline.detector:
+    model = Model(path, "cpu")
+    pipeline, description = model.pipeline, model.pipeline.description
+    if isinstance(pipeline, OnnxPipeline):
+        facts, has_settings = _exported_facts(pipeline), pipeline.detects
+    else:
+        networks = model.networks("its description")
+        facts, has_settings = _facts(networks), networks.detector is not None
+    if has_settings:
         too_long: dict[str, Any] = {"curves": True, "one_at_a_time": {"order": {"penalties"}}}
         settings = pipeline.postprocessing.model_dump(exclude_defaults=True, exclude=too_long)
         for key, values in settings.items():
@@ -62,6 +68,14 @@ def _facts(pipeline: Pipeline) -> dict[str, Any]:
         "late_fusion": description.late_fusion and description.late_fusion.model_dump(),
     }
     return {key: value for key, value in facts.items() if value is not None}
+
+
+def _exported_facts(pipeline: OnnxPipeline) -> dict[str, Any]:
+    keys = {"classes", "sample_rate", "clip_seconds", "precision"}
+    facts = pipeline.description.model_dump(mode="json", include=keys)
+    if not pipeline.detects:
+        return {"kind": "separator"} | facts
+    return {"kind": "detector"} | facts | {"frame_seconds": pipeline.frame_seconds}
 
 
 def _configured(path: Path) -> tuple[Description, dict[str, str]]:

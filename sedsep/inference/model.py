@@ -1,40 +1,47 @@
 """What `sedsep.load` returns. Methods raise `sedsep.UserError` for input they cannot use."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+import sys
+from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, TypeVar, Union, cast
 
 import numpy as np
 import pandas as pd
-import torch
 
 from sedsep.audio.recording import AudioFile, Recording, Waveform
 from sedsep.config import validate
-from sedsep.downloads.yamnet import YAMNET, obtain_yamnet
 from sedsep.errors import UserError
-from sedsep.inference.audioset import AudioSetPipeline
+from sedsep.inference.base_pipeline import BasePipeline
 from sedsep.inference.detecting import (
-    Scored,
     as_frame_scores,
     embed_recording,
-    in_groups,
+    find_events,
+    score_or_decode_recordings,
     score_recordings,
     with_bands,
 )
 from sedsep.inference.inputs import find_inputs
-from sedsep.inference.pipeline import Pipeline
-from sedsep.inference.separating import Separation, separate_recordings
+from sedsep.inference.onnx_file import is_exported
+from sedsep.inference.onnx_pipeline import OnnxPipeline
+from sedsep.inference.streaming import Stream
 from sedsep.scoring.curves import CURVE_COLUMNS
 from sedsep.scoring.goals import Goal, Request
 from sedsep.scoring.postprocessing import PostProcessing
-from sedsep.training.devices import describe_device, open_device
+
+# An exported model runs without torch, so whatever needs it is imported where it is used.
+if TYPE_CHECKING:
+    import torch
+
+    from sedsep.inference.pipeline import Pipeline
+    from sedsep.inference.separating import Separation
 
 logger = logging.getLogger(__name__)
 
 File = str | PathLike[str]
-Audio = File | np.ndarray | torch.Tensor
+Audio = Union[File, np.ndarray, "torch.Tensor"]
+T = TypeVar("T")
 
 
 class Model:
@@ -48,18 +55,17 @@ class Model:
     def __init__(
         self,
         path: File,
-        device: torch.device | str | None = None,
+        device: "torch.device | str | None" = None,
         classes: str | Iterable[str] = (),
     ) -> None:
-        self.path, device = Path(path), open_device(device)
-        if device.type != "cpu":
-            logger.info("Computing on %s", describe_device(device))
-        self.pipeline: Pipeline
-        if str(path) == YAMNET and not self.path.is_file():
-            self.path = obtain_yamnet()
-            self.pipeline = AudioSetPipeline(self.path).to(device)
+        self.path, self._name = Path(path), str(Path(path))
+        self.pipeline: BasePipeline
+        if not is_exported(self.path):
+            self.path, self.pipeline = _load_networks(path, device)
+        elif device is None or str(device) == "cpu":
+            self.pipeline = OnnxPipeline(self.path)
         else:
-            self.pipeline = Pipeline.load(self.path, device)
+            raise UserError(f"{path}: an exported model runs on the CPU. Leave `device` out.")
         if names := [classes] if isinstance(classes, str) else list(classes):
             self.pipeline.keep_classes(names)
         self.classes = self.pipeline.classes
@@ -67,8 +73,7 @@ class Model:
         self.channel = self.pipeline.description.channel
 
     def __repr__(self) -> str:
-        is_yamnet = isinstance(self.pipeline, AudioSetPipeline)
-        return f"sedsep.load({YAMNET if is_yamnet else str(self.path)!r})"
+        return f"sedsep.load({self._name!r})"
 
     def detect(
         self,
@@ -122,6 +127,29 @@ class Model:
             bands,
         )
 
+    def stream(
+        self,
+        sample_rate: int,
+        delay: float | None = None,
+        *,
+        threshold: Request = None,
+        precision: Request = None,
+        false_alarms_per_hour: Request = None,
+    ) -> Stream:
+        """`detect` in mono audio that arrives a block at a time, for as long as it lasts.
+
+        By default the events are those of the whole recording, and a sound is scored up to two
+        clips after it arrives. With `delay`, it is scored within that many seconds, but less well.
+
+        >>> stream = model.stream(sample_rate=48000)
+        >>> ended = stream.feed(np.zeros(4800, np.int16))
+        >>> rest = stream.close()
+        >>> list(rest.columns)
+        ['onset', 'offset', 'event_label', 'confidence']
+        """
+        chosen = self._operating_point(threshold, precision, false_alarms_per_hour)
+        return Stream(self.pipeline, chosen, sample_rate, delay)
+
     def curves(self) -> pd.DataFrame:
         """What each `threshold` gave on the tuning set. A model that was not tuned has no rows.
 
@@ -151,7 +179,8 @@ class Model:
         >>> likely_frogs = scores[scores.frog > 0.9]
         """
         self.require("detector")
-        (scored,) = self._scores([self._recording(audio, sample_rate, channel)])
+        recording = self._recording(audio, sample_rate, channel)
+        (scored,) = _raising(score_recordings(self.pipeline, [recording]))
         scores = as_frame_scores(self.pipeline, {"": scored})
         table = (scores if raw else self.pipeline.postprocessing.smooth(scores)).score_table(0)
         return table[["onset", "offset", *self.classes]]
@@ -167,7 +196,9 @@ class Model:
         >>> whole_recording = embeddings.mean(axis=0)
         """
         self.require("detector")
-        return embed_recording(self.pipeline, self._recording(audio, sample_rate, channel))
+        return embed_recording(
+            self.networks("embeddings"), self._recording(audio, sample_rate, channel)
+        )
 
     def separate(
         self, audio: Audio, sample_rate: int | None = None, channel: int | None = None
@@ -192,8 +223,18 @@ class Model:
         sources, separation = self._separate(recording, with_events=True)
         return sources, separation.events()
 
+    def networks(self, purpose: str) -> "Pipeline":
+        """The pipeline in PyTorch, for a `purpose` that an exported model does not serve."""
+        if isinstance(self.pipeline, OnnxPipeline):
+            raise UserError(
+                f"{self.path}: sedsep only detects with an exported model. For {purpose}, use the "
+                "model file that it was exported from."
+            )
+        return cast("Pipeline", self.pipeline)
+
     def require(self, network: Literal["detector", "separator"]) -> None:
-        if not (self.pipeline.detects if network == "detector" else self.pipeline.separator):
+        wants_detector = network == "detector"
+        if not (self.pipeline.detects if wants_detector else self.networks("sources").separator):
             raise UserError(
                 f"{self.path}: holds no {network}. Use {network}.safetensors or fused.safetensors."
             )
@@ -209,20 +250,16 @@ class Model:
     def _detect(
         self, recordings: dict[str, Recording], postprocessing: PostProcessing, bands: bool
     ) -> pd.DataFrame:
-        scored = zip(recordings, self._scores(list(recordings.values())), strict=True)
-        groups = in_groups(self.pipeline, scored)
-        events = pd.concat(map(postprocessing.detect, groups), ignore_index=True)
+        results = score_or_decode_recordings(self.pipeline, postprocessing, [*recordings.values()])
+        named = zip(recordings, _raising(results), strict=True)
+        events = find_events(self.pipeline, postprocessing, named)
         return with_bands(events, recordings, self.sample_rate) if bands else events
 
-    def _scores(self, recordings: Sequence[Recording]) -> Iterator[Scored]:
-        for scored in score_recordings(self.pipeline, recordings):
-            if isinstance(scored, Exception):
-                raise scored
-            yield scored
-
-    def _separate(self, recording: Recording, with_events: bool) -> tuple[np.ndarray, Separation]:
+    def _separate(self, recording: Recording, with_events: bool) -> tuple[np.ndarray, "Separation"]:
         self.require("separator")
-        for separation in separate_recordings(self.pipeline, [recording], with_events):
+        from sedsep.inference.separating import separate_recordings
+
+        for separation in separate_recordings(self.networks("sources"), [recording], with_events):
             sources = np.concatenate(list(separation.blocks()), axis=1)
         return sources, separation
 
@@ -236,6 +273,29 @@ class Model:
             raise UserError(
                 "waveform: give its `sample_rate`. For several files, use `detect_files`."
             )
-        if isinstance(audio, torch.Tensor):
+        if "torch" in sys.modules and isinstance(audio, sys.modules["torch"].Tensor):
             audio = (audio.float() if audio.is_floating_point() else audio).numpy(force=True)
         return Waveform(np.asarray(audio), sample_rate, channel, self.channel)
+
+
+def _load_networks(path: File, device: "torch.device | str | None") -> tuple[Path, "Pipeline"]:
+    """A model file, or the name `yamnet`, as the file that was read and its networks."""
+    from sedsep.downloads.yamnet import YAMNET, obtain_yamnet
+    from sedsep.inference.audioset import AudioSetPipeline
+    from sedsep.inference.pipeline import Pipeline
+    from sedsep.training.devices import describe_device, open_device
+
+    file, device = Path(path), open_device(device)
+    if device.type != "cpu":
+        logger.info("Computing on %s", describe_device(device))
+    if str(path) == YAMNET and not file.is_file():
+        file = obtain_yamnet()
+        return file, AudioSetPipeline(file).to(device)
+    return file, Pipeline.load(file, device)
+
+
+def _raising(results: Iterable[T | UserError | OSError]) -> Iterator[T]:
+    for result in results:
+        if isinstance(result, UserError | OSError):
+            raise result
+        yield result

@@ -4,17 +4,22 @@ import hashlib
 import json
 import logging
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from sedsep.files import atomic
-from sedsep.inference.detecting import Scored, score_recordings
+from sedsep.audio.recording import Recording
+from sedsep.files import atomic, digest
+from sedsep.inference.detecting import Decoded, Scored, score_or_decode_recordings, score_recordings
 from sedsep.inference.inputs import Inputs
 from sedsep.inference.model import Model
 
 logger = logging.getLogger(__name__)
+
+EVENTS_SUFFIX = ".events"
 
 
 class Fingerprints:
@@ -22,10 +27,10 @@ class Fingerprints:
 
     def __init__(self, model: Model, inputs: Inputs) -> None:
         with model.path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
+            model_hash = hashlib.file_digest(file, "sha256").hexdigest()
         self._cutoffs = model.pipeline.postprocessing.cutoffs
         self._facts = {
-            name: [digest, model.pipeline.class_indices, audio.channel, _state(audio.path)]
+            name: [model_hash, model.pipeline.class_indices, audio.channel, _state(audio.path)]
             for name, audio in inputs.files.items()
         }
 
@@ -55,20 +60,12 @@ class Journal:
 
     def scores(self) -> Iterator[tuple[str, Scored]]:
         """The scores of each good file, in order: from the journal, or else from the model."""
-        entries = {name: self._entry(name) for name in self._inputs.files}
-        done = {name: entry for name, entry in entries.items() if entry and entry.exists()}
-        if done:
-            logger.info("Resuming: %d of %d files are done.", len(done), len(entries))
-        pending = [file for name, file in self._inputs.files.items() if name not in done]
-        computed = score_recordings(self._pipeline, pending)
-        for name, entry in entries.items():
-            scored = _read(done[name]) if name in done else next(computed)
-            if isinstance(scored, Exception):
-                self._inputs.fail(name, scored)
-                continue
-            if entry and name not in done:
-                _write(entry, scored)
-            yield name, scored
+        return self._results(partial(score_recordings, self._pipeline), [Scored])
+
+    def scores_or_events(self) -> Iterator[tuple[str, Scored | Decoded]]:
+        """Like `scores`, but of a long recording only the events are computed and kept."""
+        compute = partial(score_or_decode_recordings, self._pipeline, self._pipeline.postprocessing)
+        return self._results(compute, [Scored, Decoded])
 
     def has(self, name: str, output: Path) -> bool:
         """Whether `output` is still as it was when `note` was called."""
@@ -83,19 +80,46 @@ class Journal:
         if self._folder:
             shutil.rmtree(self._folder, ignore_errors=True)
 
+    def _results(
+        self, compute: Callable[[Sequence[Recording]], Iterator[Any]], kinds: list[type]
+    ) -> Iterator[tuple[str, Any]]:
+        files = dict(self._inputs.files)
+        entries = [(name, self._result_entry(name, kind)) for name in files for kind in kinds]
+        done = {name: entry for name, entry in entries if entry and entry.exists()}
+        if done:
+            logger.info("Resuming: %d of %d files are done.", len(done), len(files))
+        computed = compute([file for name, file in files.items() if name not in done])
+        for name in files:
+            result = _read(done[name]) if name in done else next(computed)
+            if isinstance(result, Exception):
+                self._inputs.fail(name, result)
+                continue
+            if name not in done and (entry := self._result_entry(name, type(result))):
+                _write(entry, result)
+            yield name, result
+
+    def _result_entry(self, name: str, kind: type) -> Path | None:
+        if (entry := self._entry(name)) and kind is Decoded:
+            # Unlike scores, events hold at only one operating point.
+            point = digest(self._pipeline.postprocessing.cutoffs)
+            return entry.with_name(f"{entry.name}_{point}{EVENTS_SUFFIX}")
+        return entry
+
     def _entry(self, name: str, *outputs: Path) -> Path | None:
         return self._folder and self._folder / self._fingerprints.of(name, *outputs)
 
 
-def _write(entry: Path, scored: Scored) -> None:
-    with atomic(entry) as partial, partial.open("wb") as file:
-        np.save(file, scored.scores)
-        np.save(file, scored.seconds)
+def _write(entry: Path, result: Scored | Decoded) -> None:
+    with atomic(entry) as partial_file, partial_file.open("wb") as file:
+        for values in result:
+            np.save(file, values)
 
 
-def _read(entry: Path) -> Scored | OSError:
+def _read(entry: Path) -> Scored | Decoded | OSError:
     try:
         with entry.open("rb") as file:
+            if entry.suffix == EVENTS_SUFFIX:
+                return Decoded(np.load(file))
             return Scored(np.load(file), float(np.load(file)))
     except (ValueError, EOFError):
         entry.unlink()

@@ -59,7 +59,7 @@ class Cutter:
 
     def feed(self, block: np.ndarray) -> Iterator[Window]:
         """The windows that `block` completes."""
-        self._held.append(block)
+        self._held += [block] if len(block) else []
         self.samples += len(block)
         while (span := self._span(self._windows))[1] < self.samples:
             self._windows += 1
@@ -84,12 +84,25 @@ class Cutter:
 
     def _window(self, frame: int, stop: int) -> Window:
         start = self._start_of(frame)
-        held = np.concatenate(self._held)[start - self._held_from :]
+        joined = self._held[0] if len(self._held) == 1 else np.concatenate(self._held)
+        held = joined[start - self._held_from :]
         self._held, self._held_from = [held], start
         samples = held[: stop - start]
         resampled = resample(samples, self._rate, self._model_rate)
         clip = fit_length(resampled, self._pipeline.description.clip_samples)
         return Window(frame, start, samples, clip)
+
+
+class SlidingCutter(Cutter):
+    """After every `step` frames from the second step on, a window of the latest audio."""
+
+    def __init__(self, pipeline: BasePipeline, sample_rate: int, step: int) -> None:
+        super().__init__(pipeline, sample_rate)
+        self._step = step
+
+    def _span(self, number: int) -> tuple[int, int]:
+        stop = self._start_of((number + 2) * self._step)
+        return self._frame_to_reach(stop), stop
 
 
 class Windowing:

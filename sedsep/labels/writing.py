@@ -72,7 +72,7 @@ def plan_files(
     recordings = _by_recording(events, filenames)
     named_as_file = format is None or (len(recordings) < 2 and path.suffix)
     is_file = path.is_file() or (named_as_file and not path.is_dir())
-    format = format or _format_of(path)
+    format = format or format_of(path)
     scored = _is_scored(events, format, confidence)
     if format not in PER_RECORDING and path.is_dir():
         raise UserError(f"{path}: is a folder, but {format} is one file. Give a file's name.")
@@ -86,10 +86,10 @@ def plan_files(
 
 def shows_bands(path: Path | None, format: str | None) -> bool:
     """Whether this output has a place for each event's frequency band."""
-    return (format or (path and _format_of(path))) == "raven"
+    return (format or (path and format_of(path))) == "raven"
 
 
-def _format_of(path: Path) -> str:
+def format_of(path: Path) -> str:
     for format, suffix in SUFFIXES.items():
         if path.name.lower().endswith(suffix):
             return format

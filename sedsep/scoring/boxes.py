@@ -24,14 +24,32 @@ class Boxes(Config):
             track[:] = self._confidences(track, scores.clip_at)
         return scores.with_tracks(tracks)
 
+    def last_certain_gap(self, track: np.ndarray) -> tuple[int, int]:
+        """In one class's scores, cut from a longer recording: the last gap that is too deep to be
+        merged, whatever lies beyond the cuts. Gives the first frames of the box before it and of
+        the gap, or zeros if there is none."""
+        scores, known = track.clip(min=0), slice(self.reach, -self.reach)
+        if not len(scores[known]):
+            return 0, 0
+        inside = self._between_changes(scores, np.zeros(len(scores)))[known]
+        starts = _run_starts(inside)
+        is_shallow = self._is_shallow(scores[known], starts, outer_peaks=0)
+        if not len(gaps := np.flatnonzero(~is_shallow & ~inside[starts])):
+            return 0, 0
+        return self.reach + int(starts[max(gaps[-1] - 1, 0)]), self.reach + int(starts[gaps[-1]])
+
+    def _is_shallow(self, scores: np.ndarray, starts: np.ndarray, outer_peaks: float) -> np.ndarray:
+        """For each run of frames, whether it is too high to part the runs on its two sides."""
+        peaks = np.pad(np.maximum.reduceat(scores, starts), 1, constant_values=outer_peaks)
+        lowest = np.minimum.reduceat(scores, starts)
+        return np.maximum(peaks[:-2], peaks[2:]) < self.merge_ratio * lowest
+
     def _confidences(self, track: np.ndarray, clip_at: np.ndarray) -> np.ndarray:
         scores = track.clip(min=0)
         inside = self._between_changes(scores, clip_at)
         starts = _run_starts(inside)
-        peaks = np.pad(np.maximum.reduceat(scores, starts), 1, constant_values=np.inf)
         # A clip ends with a score of 0, so no box reaches into the next.
-        lowest = np.minimum.reduceat(scores, starts)
-        is_shallow = np.maximum(peaks[:-2], peaks[2:]) < self.merge_ratio * lowest
+        is_shallow = self._is_shallow(scores, starts, outer_peaks=np.inf)
         inside |= np.repeat(is_shallow, np.diff(starts, append=len(scores)))
         starts = _run_starts(inside)
         lengths = np.diff(starts, append=len(scores))

@@ -39,6 +39,11 @@ def frames_above_cutoffs(
     return active
 
 
+def lowest_level(threshold: float, cutoff: float) -> float:
+    """A score that every frame of every candidate is above."""
+    return min(threshold, max(cutoff / 2, FAINTEST_SCORE))
+
+
 def mean_scores(tracks: np.ndarray, active: np.ndarray) -> np.ndarray:
     """The mean of `tracks` in each run of `active`, in the order of `FrameScores.events`."""
     _, labels, start, stop = runs(active)

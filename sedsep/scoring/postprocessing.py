@@ -9,12 +9,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import NonNegativeInt, model_validator
 
 from sedsep.config import Config
+from sedsep.labels.frames import DECIMALS
 from sedsep.limits import MAX_FILTER_FRAMES
 from sedsep.scoring.boxes import Boxes
 from sedsep.scoring.candidates import frames_above_cutoffs, mean_scores
 from sedsep.scoring.curves import Curve
 from sedsep.scoring.edges import edge_shifts
-from sedsep.scoring.events import expand
+from sedsep.scoring.events import Events, expand
 from sedsep.scoring.frame_scores import FrameScores
 from sedsep.scoring.sequences import OneAtATime, activity
 
@@ -92,6 +93,12 @@ class PostProcessing(Config):
 
     def detect(self, scores: FrameScores) -> pd.DataFrame:
         """Events in unsmoothed `scores`. `confidence` is the mean smoothed score, calibrated."""
+        events, confidence = self.find_events(scores)
+        named = scores.of_classes(self.reported) if self.reported else scores
+        return named.table(events, confidence=confidence)
+
+    def find_events(self, scores: FrameScores) -> tuple[Events, np.ndarray]:
+        """`detect`'s events as arrays, and their confidences."""
         if self.boxes or self.one_at_a_time or self.cutoffs:
             smoothed = self.smooth(scores)
         else:
@@ -102,7 +109,7 @@ class PostProcessing(Config):
         for label, curve in enumerate(self.curves or ()):
             rows = events.label == label
             confidence[rows] = curve.confidence(confidence[rows])
-        return smoothed.table(events, confidence=confidence)
+        return events, confidence.astype(float).round(DECIMALS)
 
     def active(self, smoothed: np.ndarray) -> np.ndarray:
         """1 where the tracks `smoothed` have an event, and otherwise 0."""

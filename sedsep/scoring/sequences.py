@@ -4,7 +4,7 @@ Every stretch of frames that might be an event is a candidate. Dynamic programmi
 chain of candidates, each with one class, that best explains the scores.
 """
 
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from pydantic import FiniteFloat, NonNegativeFloat, NonPositiveFloat
@@ -44,6 +44,15 @@ class Order(Config):
         return cls(penalties=penalties.tolist(), pause=pause)
 
 
+class Settled(NamedTuple):
+    """What is certain about a recording that is still going on."""
+
+    until: float
+    """No later score can change the events before this time, at which nothing is sounding."""
+    context: list[tuple[float, float, int]]
+    """The onset, offset and class of the certain events on which later ones may depend."""
+
+
 class OneAtATime(Config):
     event_cost: FiniteFloat
     """The log odds, summed over its frames, that an event needs. It also bridges short dips.
@@ -60,7 +69,9 @@ class OneAtATime(Config):
         tracks, heard = scores.tracks.clip(max=0), activity(scores)[0]
         audible = np.flatnonzero(heard > LEVELS[0])
         probabilities = scores.tracks[:, audible]
-        chain = self._best_chain(scores, heard, audible)
+        start, stop = _candidates(scores, heard)
+        chosen, label = _viterbi(*self._problem(scores, heard, start, stop))
+        chain = start[chosen], stop[chosen], label
         start, stop = _faint_events(heard, *chain[:2])
         faint = start, stop, _sums(probabilities, audible, start, stop).argmax(1)
         for floor, (start, stop, label) in (0.5, chain), (0.0, faint):
@@ -69,11 +80,39 @@ class OneAtATime(Config):
             tracks[label[event], frame] = floor + (sums / (stop - start))[event] / 2
         return scores.with_tracks(tracks)
 
-    def _best_chain(
-        self, scores: FrameScores, heard: np.ndarray, audible: np.ndarray
-    ) -> tuple[np.ndarray, ...]:
-        """The start, stop and class of each event."""
+    def settled(self, scores: FrameScores) -> Settled:
+        """For one clip, which more scores will follow."""
+        heard, times = activity(scores)[0], scores.times
+        # The last frame is left out, since an offset there is placed by the frame after it.
+        if not len(quiet := np.flatnonzero(heard[:-2] <= LEVELS[0])):
+            return Settled(0.0, [])
         start, stop = _candidates(scores, heard)
+        start, stop = start[stop <= quiet[-1]], stop[stop <= quiet[-1]]
+        trellis = _Trellis(*self._problem(scores, heard, start, stop))
+        pause = self.order.pause if self.order else 0.0
+        links = trellis.open_ends(int(times[stop].searchsorted(times[quiet[-1]] - pause)))
+        # Follow the chains that may yet win back to the last event that they share.
+        doubtful = quiet[-1]
+        while len(links) > 1:
+            links.remove(latest := max(links))
+            links.add(trellis.previous(latest))
+            doubtful = min(doubtful, start[latest.candidate])
+        if not len(quiet := quiet[quiet <= doubtful]):
+            return Settled(0.0, [])
+        settled, link = Settled(times[quiet[-1]], []), links.pop()
+        while link != _NO_EVENT and times[stop[link.candidate]] >= settled.until - pause:
+            onset, offset = times[start[link.candidate]], times[stop[link.candidate]]
+            settled.context.append((onset, offset, link.label))
+            if offset <= settled.until:
+                break
+            link = trellis.previous(link)
+        return settled
+
+    def _problem(
+        self, scores: FrameScores, heard: np.ndarray, start: np.ndarray, stop: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """The arguments of a `_Trellis`, for the candidates with these starts and stops."""
+        audible = np.flatnonzero(heard > LEVELS[0])
         silence = (1 - heard[audible]).clip(LEAST_PROBABILITY, 1)
         log_odds = np.log(scores.tracks[:, audible].clip(LEAST_PROBABILITY, 1) / silence)
         gains = _sums(log_odds, audible, start, stop) - self.event_cost
@@ -88,8 +127,7 @@ class OneAtATime(Config):
                 scores.durations.max(initial=0) + self.order.pause + 1
             )
             long_before = times[stop].searchsorted(times[start] - self.order.pause)
-        chosen, label = _viterbi(gains, penalties, before, long_before)
-        return start[chosen], stop[chosen], label
+        return gains, penalties, before, long_before
 
 
 def activity(scores: FrameScores) -> np.ndarray:
@@ -119,37 +157,71 @@ def _candidates(scores: FrameScores, heard: np.ndarray) -> tuple[np.ndarray, np.
     return start, stop
 
 
-def _viterbi(
-    gains: np.ndarray, penalties: np.ndarray, before: np.ndarray, long_before: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The candidates and classes of the chain with the highest sum of `gains` and `penalties`.
+class _Link(NamedTuple):
+    """An event in a chain."""
+
+    candidate: int
+    label: int
+
+
+_NO_EVENT = _Link(-1, -1)
+
+
+class _Trellis:
+    """The chains of candidates with the highest sums of `gains` and `penalties`.
 
     `gains` is `[candidate, class]`. The last row of `penalties` is for an event after a pause.
     """
-    count, classes = gains.shape
-    # Row i is about the first i candidates: the best sum for each class that a chain may end with.
-    best = np.full((count + 1, classes + 1), -np.inf, order="F")
-    best[0, classes] = 0
 
-    def entries(candidate: int) -> np.ndarray:
-        sums = best[before[candidate]].copy()
-        sums[classes] = best[long_before[candidate]].max()
-        return sums[:, None] + penalties
+    def __init__(
+        self, gains: np.ndarray, penalties: np.ndarray, before: np.ndarray, long_before: np.ndarray
+    ) -> None:
+        self._penalties, self._before, self._long_before = penalties, before, long_before
+        count, self._classes = gains.shape
+        # Row i is about the first i candidates: the best sum for each class that may end a chain.
+        self._best = best = np.full((count + 1, self._classes + 1), -np.inf, order="F")
+        best[0, -1] = 0
+        for candidate in range(count):
+            best[candidate + 1] = best[candidate]
+            ending = best[candidate + 1, :-1]
+            np.maximum(ending, self._entries(candidate).max(0) + gains[candidate], out=ending)
 
-    for candidate in range(count):
-        best[candidate + 1] = best[candidate]
-        ending = best[candidate + 1, :classes]
-        np.maximum(ending, entries(candidate).max(0) + gains[candidate], out=ending)
-
-    chain, row, label = [], count, int(best[count].argmax())
-    while label != classes:
+    def last(self, row: int, label: int | None = None) -> _Link:
+        """The end of the best chain of the first `row` candidates, or of the best with `label`."""
+        label = int(self._best[row].argmax()) if label is None else label
+        if label == self._classes:
+            return _NO_EVENT
         # Columns never fall, so the candidate that set a value is where it first appears.
-        candidate = int(best[:, label].searchsorted(best[row, label])) - 1
-        chain.append((candidate, label))
-        row, label = before[candidate], int(entries(candidate)[:, label].argmax())
-        if label == classes:
-            row = long_before[candidate]
-            label = int(best[row].argmax())
+        return _Link(int(self._best[:, label].searchsorted(self._best[row, label])) - 1, label)
+
+    def previous(self, link: _Link) -> _Link:
+        label = int(self._entries(link.candidate)[:, link.label].argmax())
+        if label == self._classes:
+            return self.last(self._long_before[link.candidate])
+        return self.last(self._before[link.candidate], label)
+
+    def open_ends(self, long_before: int) -> set[_Link]:
+        """The ends of the chains that a further candidate could follow, if at least
+        `long_before` of these candidates end a pause before it."""
+        sums, rows = self._best[-1], len(self._best)
+        can_win = sums > self._best[long_before].max()
+        can_win &= sums >= sums.max() + self._penalties.min()
+        after_a_pause = {self.last(row) for row in range(long_before, rows)}
+        return after_a_pause | {self.last(-1, label) for label in np.flatnonzero(can_win).tolist()}
+
+    def _entries(self, candidate: int) -> np.ndarray:
+        sums = self._best[self._before[candidate]].copy()
+        sums[-1] = self._best[self._long_before[candidate]].max()
+        return sums[:, None] + self._penalties
+
+
+def _viterbi(*problem: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The candidates and classes of the best chain, from the arguments of a `_Trellis`."""
+    trellis = _Trellis(*problem)
+    chain, link = [], trellis.last(-1)
+    while link != _NO_EVENT:
+        chain.append(link)
+        link = trellis.previous(link)
     chosen, labels = np.array(chain[::-1], int).reshape(-1, 2).T
     return chosen, labels
 

@@ -44,6 +44,7 @@ def test_the_examples_of_running_a_model(make_model, record, tmp_path, monkeypat
     )
     run_example(sedsep.load)
     model = sedsep.load("detector.safetensors")
+    run_example(Model.stream, model=model)
     for name in "detect", "detect_files", "scores", "embeddings", "separate", "separate_and_detect":
         run_example(getattr(Model, name), model=model)
 
