@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field
 from torch import Tensor, nn
 
+from sedsep.detection.convolution import WinogradConv2d
 from sedsep.detection.dropout import Dropout
 from sedsep.detection.encoders import EncoderSettings
 
@@ -20,7 +21,7 @@ class Settings(EncoderSettings):
 class GatedLayer(nn.Module):
     def __init__(self, inputs: int, outputs: int, pooling: tuple[int, int], dropout: float) -> None:
         super().__init__()
-        self.convolution = nn.Conv2d(inputs, outputs, 3, padding=1)
+        self.convolution = WinogradConv2d(inputs, outputs, (3, 3))
         self.norm = nn.BatchNorm2d(outputs, eps=1e-3, momentum=0.99)
         self.linear = nn.Linear(outputs, outputs)
         self.dropout = Dropout(dropout)

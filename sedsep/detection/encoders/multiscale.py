@@ -7,6 +7,7 @@ from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor, nn
 
 from sedsep.config import Config
+from sedsep.detection.convolution import WinogradConv2d
 from sedsep.detection.dropout import Dropout
 from sedsep.detection.encoders import EncoderSettings
 
@@ -140,6 +141,6 @@ class SplitAttention(nn.Module):
 def normalised_conv(
     inputs: int, outputs: int, kernel: tuple[int, int], groups: int = 1, relu: bool = False
 ) -> nn.Sequential:
-    convolution = nn.Conv2d(inputs, outputs, kernel, padding="same", groups=groups, bias=False)
+    convolution = WinogradConv2d(inputs, outputs, kernel, groups, bias=False)
     layers = nn.Sequential(convolution, nn.BatchNorm2d(outputs))
     return layers.append(nn.ReLU(inplace=True)) if relu else layers
