@@ -20,7 +20,7 @@ SIDES = {
     "separator_train_16": ("networks", "train_separator", 16),
     "detect": ("networks", "detect", 48),
     "separate": ("networks", "separate", 4),
-    "yamnet": ("tagging", "tag", 60),
+    "yamnet": ("tagging", "tag", 10),
     "features": ("extraction", "extract", 200),
 }
 FOR_GPUS = {"separator_train_16"}

@@ -21,7 +21,7 @@ from sedsep.inference.pipeline import Description, Pipeline
 from sedsep.separation.config import SeparatorConfig
 from sedsep.separation.mixtures import Stems
 from sedsep.separation.training import SeparatorTraining
-from sedsep.training.devices import pick_device
+from sedsep.training.devices import keep_freed_memory, pick_device
 from sedsep.training.loop import Trainer
 
 CONF = Path(__file__).parents[2] / "egs/desed_fuss/conf"
@@ -46,11 +46,12 @@ def stored(folder: Path, rows: torch.Tensor) -> Store:
 
 
 def batch_size(name: str) -> int:
-    """At 48 clips the plain multi-scale step fills 24 GB, and would be timed waiting for memory."""
-    return 24 if name != "dcase2021" and DEVICE.type == "cpu" else 48
+    """On a CPU, the plain multi-scale step takes 2 s and 0.5 GB for each clip."""
+    return 8 if name != "dcase2021" and DEVICE.type == "cpu" else 48
 
 
 def train_detector(folder: Path, name: str):
+    keep_freed_memory()  # As the training commands do.
     part = batch_size(name) // 4
     batch = f"batch.strong={part} batch.weak={part} batch.unlabelled={2 * part}"
     detector = pipeline("detector", name, batch).detector
@@ -73,6 +74,7 @@ def plain_train_detector(folder: Path, name: str):
 
 
 def train_separator(folder: Path, batch: int):
+    keep_freed_memory()
     separator = pipeline("separator", "paper", f"batch.clips={batch}").separator
     rows = np.arange(4 * batch)
     table = pd.DataFrame({"filename": rows // 4, "role": "other", "label": "", "row": rows})

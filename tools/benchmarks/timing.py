@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import torch
 
-MIN_RUNS, MIN_SECONDS = 3, 5
+MIN_SECONDS = 2
 
 
 class Timing(NamedTuple):
@@ -17,9 +17,9 @@ class Timing(NamedTuple):
 
 
 def timed(work: Callable[[], object]) -> Timing:
-    """The median of several calls, after a first one."""
+    """The median of the calls after a first one: as many as take `MIN_SECONDS`, so at least one."""
     times = []
-    while len(times) <= MIN_RUNS or sum(times[1:]) < MIN_SECONDS:
+    while sum(times[1:]) < MIN_SECONDS:
         start = time.perf_counter()
         work()
         if torch.cuda.is_available():
