@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -91,9 +92,9 @@ class Roc:
 
     def per_class(self) -> np.ndarray:
         """The area under each class's own curve."""
-        curves, _ = self._class_curves(np.ones((1, len(self.reference.filenames))))
-        limit = self.settings.max_efpr
-        return np.array([(np.diff(efpr, append=limit) * tpr).sum() / limit for efpr, tpr in curves])
+        steps = self._steps(np.ones((1, len(self.reference.filenames))))
+        areas = steps.rises * (1 - steps.efpr / self.settings.max_efpr)
+        return np.bincount(steps.label[0], areas[0], len(self.bounds) - 1).astype(float)
 
     @cached_property
     def _truth(self) -> tuple[np.ndarray, np.ndarray]:
@@ -109,37 +110,64 @@ class Roc:
         per_track = weights[:, reference.track_clip] * crossing[:, reference.track_label]
         return np.hstack([weights / hours, per_track])
 
-    def _class_curves(
-        self, weights: np.ndarray
-    ) -> tuple[list[tuple[np.ndarray, np.ndarray]], np.ndarray]:
-        """Each class's rising eFPR and best TPR so far, `[draw, step]`; and how many classes
-        count, `[draw, 1]`."""
+    def _operating_points(
+        self, weights: np.ndarray, classes: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The class of each row that can matter, and the rows' eFPR and hits, `[draw, row]`."""
+        efpr = self.alarms.weighted(self._alarm_costs(weights, classes))
+        hits = self.hits.weighted(weights)
+        for start, stop in pairwise(self.bounds) if self.holds_changes else ():
+            efpr[start:stop], hits[start:stop] = (
+                efpr[start:stop].cumsum(0),
+                hits[start:stop].cumsum(0),
+            )
+        label = np.repeat(np.arange(len(self.bounds) - 1), np.diff(self.bounds))
+        kept = (efpr < self.settings.max_efpr).any(1)
+        label, efpr, hits = label[kept], efpr[kept], hits[kept]
+        # With many draws, it pays to drop the rows that a neighbour beats in all of them.
+        for own, other in (np.s_[:-1, 1:], np.s_[1:, :-1]) if len(weights) > 1 else ():
+            is_beaten = ((efpr[other] <= efpr[own]) & (hits[other] >= hits[own])).all(1)
+            kept = np.ones(len(label), bool)
+            kept[own] = ~is_beaten | (label[own] != label[other])
+            label, efpr, hits = label[kept], efpr[kept], hits[kept]
+        return label, efpr.T.clip(0, self.settings.max_efpr), hits.T
+
+    def _steps(self, weights: np.ndarray) -> "_Steps":
         true = weights @ self._truth[0]
         classes = (true > 0).sum(1, keepdims=True)
-        all_efpr = self.alarms.weighted(self._alarm_costs(weights, classes))
-        all_hits = self.hits.weighted(weights)
-        curves = []
-        for label, (start, stop) in enumerate(pairwise(self.bounds)):
-            efpr, hits = all_efpr[start:stop], all_hits[start:stop]
-            if self.holds_changes:
-                efpr, hits = efpr.cumsum(0), hits.cumsum(0)
-            within = (efpr < self.settings.max_efpr).any(1)
-            efpr, hits = _sorted(efpr[within].T.clip(0, self.settings.max_efpr), hits[within].T)
-            curves.append((efpr, ratio(np.maximum.accumulate(hits, 1), true[:, [label]])))
-        return curves, classes
+        label, efpr, hits = self._operating_points(weights, classes)
+        draw = np.arange(len(weights))[:, None]
+        order = np.argsort(efpr, axis=1, kind="stable")
+        # As the smallest integers, labels are sorted in linear time.
+        labels = label.astype(np.min_scalar_type(len(self.bounds)))[order]
+        by_class = np.argsort(labels, axis=1, kind="stable")
+        # Each class is lifted above the one before, so that one running maximum serves them all.
+        lift = label * (np.ceil(hits.max(initial=0)) + 1)
+        best = np.maximum.accumulate(hits[draw, order[draw, by_class]] + lift, 1) - lift
+        tpr = ratio(best, true[:, label])
+        before = np.roll(tpr, 1, 1) * (np.diff(label, prepend=-1) == 0)
+        rises, squares = np.zeros((2, *tpr.shape))
+        rises[draw, by_class], squares[draw, by_class] = tpr - before, tpr**2 - before**2
+        return _Steps(labels, efpr[draw, order], rises, squares, classes)
 
     def _curve(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        curves, classes = self._class_curves(weights)
+        _, *steps, classes = self._steps(weights)
+        efpr, rises, squares = (np.hstack([np.zeros((len(weights), 1)), each]) for each in steps)
         # Running sums of each class's steps give the mean and variance at every eFPR at once.
-        steps = [(x, np.diff(y, prepend=0), np.diff(y**2, prepend=0)) for x, y in curves]
-        origin = (np.zeros((len(weights), 1)),) * 3
-        efpr, rises, squares = _sorted(*map(np.hstack, zip(origin, *steps, strict=True)))
         mean = ratio(rises.cumsum(1), classes)
         # Rounded, because the root would magnify the residue left when all classes are equal.
         variance = (ratio(squares.cumsum(1), classes) - mean**2).round(13).clip(0)
         return efpr, (mean - self.settings.alpha_st * np.sqrt(variance)).clip(0, 1)
 
 
-def _sorted(keys: np.ndarray, *others: np.ndarray) -> list[np.ndarray]:
-    order = np.argsort(keys, axis=1, kind="stable")
-    return [np.take_along_axis(values, order, 1) for values in (keys, *others)]
+class _Steps(NamedTuple):
+    """The steps of all classes' curves in order of eFPR, `[draw, step]`."""
+
+    label: np.ndarray
+    efpr: np.ndarray
+    rises: np.ndarray
+    """Of the class's best TPR so far."""
+    squares: np.ndarray
+    """The rises of its square."""
+    classes: np.ndarray
+    """How many classes have true events, `[draw, 1]`."""

@@ -1,11 +1,13 @@
 """Clip tagging: which classes a clip holds, wherever in it they are."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from sedsep.scoring.counts import Counts
 from sedsep.scoring.events import class_mean, ratio
+from sedsep.scoring.sparse_counts import SparseCounts
 
 
 def tagging_counts(true: np.ndarray, detected: np.ndarray) -> Counts:
@@ -22,15 +24,35 @@ class Ranking:
 
     def average_precision(self, weights: np.ndarray) -> np.ndarray:
         """`[draw, class]`, for clip weights `[draw, clip]`. Tied clips share one threshold."""
-        values = np.zeros((len(weights), self.true.shape[1]))
+        label, reached, found = self._thresholds
+        first = label.searchsorted(label)
+
+        def so_far(counts: np.ndarray) -> np.ndarray:
+            totals = counts.cumsum(0)
+            return totals - (totals - counts)[first]
+
+        hits = found.weighted(weights)
+        precision = ratio(so_far(hits), so_far(reached.weighted(weights)))
+        by_class = SparseCounts(label, np.arange(len(label)), (self.true.shape[1], len(label)))
+        return ratio(by_class.weighted((precision * hits).T).T, weights @ self.true)
+
+    @cached_property
+    def _thresholds(self) -> tuple[np.ndarray, SparseCounts, SparseCounts]:
+        """Each class has a threshold at each score of its true clips, in falling order.
+
+        Gives their classes, the clips that each is the first to reach, and the true ones of those.
+        """
+        rows, bounds = np.full(self.true.shape, -1), [0]
         for label, (true, scores) in enumerate(zip(self.true.T, self.scores.T, strict=True)):
-            order = np.argsort(-scores)
-            ranked, positives = weights[:, order], np.flatnonzero(true[order])
-            last_tie = np.searchsorted(-scores[order], -scores[order[positives]], "right") - 1
-            hits = ranked[:, positives].cumsum(1)[:, positives.searchsorted(last_tie, "right") - 1]
-            precision = ratio(hits, ranked.cumsum(1)[:, last_tie])
-            values[:, label] = class_mean(precision, ranked[:, positives])
-        return values
+            thresholds = np.unique(-scores[true])
+            first = thresholds.searchsorted(-scores)
+            rows[:, label] = np.where(first < len(thresholds), bounds[-1] + first, -1)
+            bounds.append(bounds[-1] + len(thresholds))
+        reached, found = (
+            SparseCounts(rows[chosen], chosen.nonzero()[0], (bounds[-1], len(rows)))
+            for chosen in (rows >= 0, self.true)
+        )
+        return np.repeat(np.arange(len(bounds) - 1), np.diff(bounds)), reached, found
 
     def mean_average_precision(self, weights: np.ndarray) -> np.ndarray:
         return class_mean(self.average_precision(weights), weights @ self.true > 0)
