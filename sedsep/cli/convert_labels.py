@@ -9,7 +9,7 @@ from sedsep.errors import UserError, counted
 from sedsep.files import write_text
 from sedsep.labels.files import find_label_files
 from sedsep.labels.reading import LabelReader
-from sedsep.labels.writing import FORMATS, plan_files
+from sedsep.labels.writing import FORMATS, plan_files, shows_bands, with_audio_bands
 
 logger = logging.getLogger(__name__)
 
@@ -36,15 +36,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--durations",
         type=Path,
         metavar="PATH",
-        help="the folder of the audio, or a table of durations; for --skip-missing-audio, and for "
-        "Raven selections that run into the next file",
+        help="the folder of the audio, or a table of durations; for --skip-missing-audio, for "
+        "Raven selections that run into the next file, and for the height of Raven's selections",
     )
     add_label_arguments(parser)
 
 
 def run(options: argparse.Namespace) -> None:
     source, target = options.source, options.target
-    reader = LabelReader(label_options(options))
+    has_bands = shows_bands(target, options.format)
+    reader = LabelReader(label_options(options), keep_bands=has_bands)
     if options.durations:
         reader.load_durations(options.durations)
     elif options.skip_missing_audio:
@@ -56,7 +57,8 @@ def run(options: argparse.Namespace) -> None:
             f"{source}: this {labels.kind} table has no onsets and offsets, which every output "
             "format needs. Recipes read it as it is."
         )
-    files = plan_files(target, labels.events, labels.filenames, options.format)
+    events = with_audio_bands(labels.events, reader.sample_rates) if has_bands else labels.events
+    files = plan_files(target, events, labels.filenames, options.format)
     inputs = find_label_files(source) if source.is_dir() else [source]
     inputs += [options.durations] if options.durations else []
     if overwritten := {file.resolve() for file in inputs} & {file.resolve() for file in files}:

@@ -13,6 +13,9 @@ from sedsep.labels.layout import Layout, find_layout
 from sedsep.labels.table import Table, make_table
 from sedsep.limits import check_table_size
 
+Row = tuple[str, ...]
+"""Not a list: the garbage collector would visit every list of a large table again and again."""
+
 _UNITS = re.compile(r"\W*(s|secs?|seconds)\W*", re.IGNORECASE)
 
 
@@ -28,20 +31,20 @@ def parse_table(text: str, origin: str, chosen: Mapping[str, str]) -> Table:
     elif layout.delimiter == " " and layout.implied.get("event_label") == str(len(header)):
         header = _join_words_of_labels(rows, header)
     width = len(header)
-    repeated_header = layout.header if layout.has_header else None
+    repeated_header = tuple(layout.header) if layout.has_header else None
 
     def locate(row: int) -> str:
         return f"{origin}:{_line_after(rows[:row], layout)}"
 
     # Rows that are no data are blanked, not removed, so that positions still give line numbers.
     if rows and sum(bool(_UNITS.fullmatch(cell)) for cell in rows[0]) > 1:
-        rows[0] = []
+        rows[0] = ()
     for row, cells in enumerate(rows):
         is_header = cells == repeated_header
         if len(cells) == width and not is_header and not cells[0].startswith(("#", "\\", "`")):
             continue
         if not cells or is_header or _is_remark(cells, layout.delimiter):
-            cells = []
+            cells = ()
         if any(cell.strip() for cell in cells[width:]):
             columns = ", ".join(header if layout.has_header else layout.implied)
             raise UserError(
@@ -49,7 +52,7 @@ def parse_table(text: str, origin: str, chosen: Mapping[str, str]) -> Table:
                 f"column a heading, and put a cell that holds {layout.delimiter!r} in quotation "
                 "marks."
             )
-        rows[row] = cells[:width] + [""] * (width - len(cells))
+        rows[row] = cells[:width] + ("",) * (width - len(cells))
     table = make_table(origin, header, rows, locate)
     if layout.has_header:
         return replace(table, tool=find_tool(header))
@@ -57,7 +60,7 @@ def parse_table(text: str, origin: str, chosen: Mapping[str, str]) -> Table:
     return replace(table, implied=_with_soft_values(table, layout), tool=layout.tool)
 
 
-def _has_row_names(rows: list[list[str]], layout: Layout) -> bool:
+def _has_row_names(rows: list[Row], layout: Layout) -> bool:
     """R's `write.table` starts each row with its number, and gives that column no heading."""
     width = len(layout.header) + 1
     if not (layout.has_header and rows and len(rows[0]) == width and rows[0][-1].strip()):
@@ -70,16 +73,16 @@ def _has_row_names(rows: list[list[str]], layout: Layout) -> bool:
     return is_counted or (is_distinct and not is_time)
 
 
-def _join_words_of_labels(rows: list[list[str]], header: list[str]) -> list[str]:
+def _join_words_of_labels(rows: list[Row], header: list[str]) -> list[str]:
     """Mend labels that were split at spaces. Returns the header, with any soft values' column."""
     label = len(header) - 1
     events = [cells for cells in rows if cells and not _is_remark(cells, " ")]
     last = [cells[-1] if len(cells) > len(header) else "" for cells in events]
     is_soft = "." in "".join(last) and all(0 <= parse_confidence(cell) <= 1 for cell in last)
     words = slice(label, -1 if is_soft else None)
-    for cells in events:
-        if cells[words]:
-            cells[words] = [" ".join(cells[words])]
+    for row, cells in enumerate(rows):
+        if cells[words] and not _is_remark(cells, " "):
+            rows[row] = (*cells[:label], " ".join(cells[words]), *cells[-1:] * is_soft)
     return [*header, str(len(header) + 1)] if is_soft else header
 
 
@@ -107,23 +110,24 @@ def _refuse_sample_counts(table: Table, layout: Layout) -> None:
             )
 
 
-def _is_remark(cells: list[str], delimiter: str) -> bool:
+def _is_remark(cells: Row, delimiter: str) -> bool:
     """A comment, a Markdown fence, or the row in which Audacity gives a label's frequencies."""
     is_one_text = len(cells) == 1 or delimiter == " "
     is_comment = cells[0].startswith(("#", "```") if is_one_text else ("# ", "```"))
     return cells[0].strip() == "\\" or (is_comment and not any(map(is_audio_name, cells)))
 
 
-def _split(lines: list[str], layout: Layout, origin: str) -> list[list[str]]:
-    rows: list[list[str]] = []
+def _split(lines: list[str], layout: Layout, origin: str) -> list[Row]:
+    rows: list[Row] = []
     if layout.delimiter == " ":
         lines = [line.strip() for line in lines]
     try:
-        rows += csv.reader(lines, delimiter=layout.delimiter, skipinitialspace=True, strict=True)
+        reader = csv.reader(lines, delimiter=layout.delimiter, skipinitialspace=True, strict=True)
+        rows += map(tuple, reader)
     except csv.Error as error:
         if layout.delimiter == "\t":
             # Audacity and Raven quote nothing, so `"chip" call` is just a label.
-            return [line.rstrip("\r\n").split("\t") for line in lines]
+            return [tuple(line.rstrip("\r\n").split("\t")) for line in lines]
         too_long = f" within {csv.field_size_limit():,} characters" * ("limit" in str(error))
         raise UserError(
             f"{origin}:{_line_after(rows, layout)}: a cell opens with a quotation mark but does "
@@ -132,5 +136,5 @@ def _split(lines: list[str], layout: Layout, origin: str) -> list[list[str]]:
     return rows
 
 
-def _line_after(rows: list[list[str]], layout: Layout) -> int:
+def _line_after(rows: list[Row], layout: Layout) -> int:
     return layout.first_row + 1 + sum(1 + "".join(cells).count("\n") for cells in rows)

@@ -53,20 +53,27 @@ class LabelReader:
     ) -> None:
         self.options, self.durations = options or LabelOptions(), durations
         self._interpreter = Interpreter(self.options.classes, durations or {}, keep_bands)
+        self.sample_rates: dict[str, int] = {}
+        """Of the recordings, if `load_durations` was given their folder."""
         self._roles_found: set[str] = set()
 
     def load_durations(self, path: Path) -> dict[str, float]:
         """Read each recording's seconds from a table or a folder of audio, and keep them."""
         if path.is_dir():
             files = {file.relative_to(path).as_posix(): file for file in find_audio(path)}
-            durations = {name: audio_info(file).duration for name, file in files.items()}
+            infos = {name: audio_info(file) for name, file in files.items()}
+            durations = {name: info.duration for name, info in infos.items()}
+            self.sample_rates = {name: info.sample_rate for name, info in infos.items()}
         else:
             # Numbers and empty headings describe the label tables only.
             columns = {r: h for r, h in self.options.columns.items() if h and not h.isdigit()}
             table = read_table(path, columns)
             self._roles_found.update(filter(table.is_chosen, columns))
             durations = _durations(table)
-        self.durations, self._interpreter = durations, Interpreter(self.options.classes, durations)
+        self.durations = durations
+        self._interpreter = Interpreter(
+            self.options.classes, durations, self._interpreter.keep_bands
+        )
         return durations
 
     def read_detections(self, path: Path) -> Labels:

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain
@@ -32,7 +32,7 @@ class Column:
     @classmethod
     def of(cls, cells: np.ndarray) -> "Column":
         codes, values = pd.factorize(cells)
-        return cls(np.array([value.strip() for value in values], dtype=object), codes)
+        return cls(np.fromiter(map(str.strip, values), object, len(values)), codes)
 
     def __getitem__(self, row: int) -> str:
         return self.values[self.codes[row]]
@@ -164,8 +164,9 @@ class Table:
 
     def _seconds(self, role: str, column: Column, doubtful: set[str]) -> np.ndarray:
         times = column.map(parse_number, float)
+        is_text = ~np.isfinite(times)
         self.refuse(
-            ~np.isfinite(times) & ~column.missing(),
+            is_text & ~column.missing() if is_text.any() else is_text,
             lambda row: f"{role} {column[row][:40]!r} is not a time. Write seconds, or h:mm:ss.",
         )
         self.refuse(
@@ -193,7 +194,7 @@ class Table:
 
 
 def make_table(
-    origin: str, header: list[str], rows: list[list[str]], locate: Callable[[int], str]
+    origin: str, header: list[str], rows: Sequence[Sequence[str]], locate: Callable[[int], str]
 ) -> Table:
     """A table from rows that are each as long as `header`."""
     cells = np.fromiter(chain.from_iterable(rows), object, len(rows) * len(header))

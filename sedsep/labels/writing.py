@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from sedsep.errors import UserError
 from sedsep.files import write_text
 from sedsep.labels.cells import escape_formula, escape_name
 from sedsep.labels.events import EVENT_COLUMNS
+from sedsep.labels.matching import match_names
 
 FORMATS = ("tsv", "audacity", "raven", "json")
 SUFFIXES = {"raven": ".selections.txt", "audacity": ".txt", "tsv": ".tsv", "json": ".json"}
@@ -95,6 +96,13 @@ def format_of(path: Path) -> str:
             return format
     choices = ", ".join(f"{SUFFIXES[format]} for {format}" for format in FORMATS)
     raise UserError(f"{path}: the name tells no format. Give --format, or end it with {choices}.")
+
+
+def with_audio_bands(events: pd.DataFrame, sample_rates: Mapping[str, int]) -> pd.DataFrame:
+    """Events without a band get all that their recording holds, where its rate is known."""
+    recordings = events["filename"].map(match_names(events["filename"], sample_rates))
+    high = events.reindex(columns=BAND_COLUMNS)["high_hz"]
+    return events.assign(high_hz=high.fillna(recordings.map(sample_rates).astype(float) / 2))
 
 
 def _table_names(recordings: Iterable[str]) -> dict[str, str]:

@@ -1,4 +1,7 @@
+import numpy as np
+import pandas as pd
 import pytest
+import soundfile
 
 from sedsep.cli.main import main
 from sedsep.labels.writing import FORMATS
@@ -39,3 +42,18 @@ def test_a_refusal_writes_nothing(tmp_path, capsys, text, message):
     assert convert(tmp_path / "in.tsv", tmp_path / "out.tsv") == 1
     assert message in capsys.readouterr().err
     assert not (tmp_path / "out.tsv").exists()
+
+
+def test_raven_selections_take_the_labels_band_or_else_the_audios(tmp_path):
+    (tmp_path / "audio").mkdir()
+    soundfile.write(tmp_path / "audio/a.wav", np.zeros(48000), 48000)
+    header = "filename,onset,offset,event_label,low_hz,high_hz\n"
+    (tmp_path / "in.csv").write_text(header + "a.wav,0,0.1,bat,18000,21000\na.wav,0.5,0.6,bat,,\n")
+
+    def bands(*options):
+        out = tmp_path / "a.selections.txt"
+        assert convert(tmp_path / "in.csv", out, *options) == 0
+        return pd.read_csv(out, sep="\t")[["Low Freq (Hz)", "High Freq (Hz)"]].values.tolist()
+
+    assert bands() == [[18000, 21000], [0, 4000]]
+    assert bands("--durations", tmp_path / "audio") == [[18000, 21000], [0, 24000]]
