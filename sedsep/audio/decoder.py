@@ -20,6 +20,7 @@ from sedsep.limits import check_recording
 
 # libsndfile reads what there is of a file that was cut short, and says so only in its log.
 _W64_SIZES = re.compile(r"\briff : (\d+) \(should be (\d+)\)")
+_NIST_SAMPLES = re.compile(rb"^sample_count -i (\d+)", re.MULTILINE)
 _OGG_WITHOUT_END = "lacks an end-of-stream bit"
 _UNKNOWN_LENGTH = 2**63 - 1
 # Tags, such as a cover picture, can follow an MP3's last frame.
@@ -150,6 +151,13 @@ class _Libsndfile:
         sizes = self.format == "W64" and _W64_SIZES.search(file.extra_info)
         if sizes and int(sizes[2]) + 64 < int(sizes[1]) < 2**62:
             raise CutShort(f"it holds {sizes[2]} of the {sizes[1]} bytes in its header")
+        if self.format == "NIST" and descriptor is not None:
+            count = _NIST_SAMPLES.search(os.pread(descriptor, 1024, 0))
+            # Some programs count the samples of all channels together.
+            if count and self.samples < int(count[1]) != self.samples * self.channels:
+                raise CutShort(
+                    f"it holds {self.samples} of the {int(count[1])} samples in its header"
+                )
 
     def read(self, first: int, count: int) -> np.ndarray:
         if (count := min(count, self.samples - first)) <= 0:

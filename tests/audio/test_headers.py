@@ -72,9 +72,10 @@ def test_a_caf_is_read_up_to_the_chunks_after_its_samples(tmp_path, size, traile
 
 
 @pytest.mark.parametrize(
-    "format, subtype", [("CAF", "PCM_S8"), ("CAF", "ALAC_16"), ("CAF", "PCM_24"), ("AU", "ULAW")]
+    "format, subtype",
+    [("CAF", "PCM_S8"), ("CAF", "ALAC_16"), ("CAF", "PCM_24"), ("AU", "ULAW"), ("NIST", "PCM_16")],
 )
-def test_caf_and_au_are_read_as_they_are_unless_cut_short(tmp_path, caplog, format, subtype):
+def test_caf_au_and_nist_are_read_as_they_are_unless_cut_short(tmp_path, caplog, format, subtype):
     data = encoded(subtype=subtype, format=format)
     (path := tmp_path / "a.audio").write_bytes(data)
     assert_reads_as(path, soundfile.read(path, dtype="float32")[0])
