@@ -15,6 +15,10 @@ from sedsep.splits.copies import find_originals
 SLACK = 0.02
 """Seconds by which rounded times, or a codec's padding, may overshoot a file's end."""
 SIDES = ("train", "validation", "test")
+NO_EVENTS = (
+    "the training sets hold no events, so a detector would learn to find nothing. Check that their "
+    "labels name their recordings, or move labelled recordings into the train split."
+)
 
 
 def check_prepared(
@@ -109,6 +113,11 @@ def trained_classes(sets: Sequence[DataSet]) -> list[str]:
     """`class_names`, and the classes whose soft labels never reach the threshold."""
     soft = (each.soft_events["event_label"] for each in sets if each.soft_events is not None)
     return sorted(set(class_names(sets)).union(*soft))
+
+
+def has_no_events(train: Sequence[DataSet]) -> bool:
+    """Whether training sets have no event, tag or review. A review's rejections can teach too."""
+    return not trained_classes(train) and all(each.verdicts is None for each in train)
 
 
 def summary(sets: Sequence[DataSet]) -> str:

@@ -2,7 +2,13 @@
 
 from dataclasses import replace
 
-from sedsep.corpora.check import check_prepared, check_splits, trained_classes
+from sedsep.corpora.check import (
+    NO_EVENTS,
+    check_prepared,
+    check_splits,
+    has_no_events,
+    trained_classes,
+)
 from sedsep.corpora.datadir import DataSet
 from sedsep.corpora.local.cutting import cut_into_clips
 from sedsep.corpora.local.tables import read_set
@@ -35,6 +41,11 @@ def read_and_check(
         )
     if not contents.sets and contents.sounds is None and not report.fatal:
         _check_tasks_have_sets(provider, whole, report)
+    train = [each for each in (*contents.sets, *whole) if "train" in each.info.uses]
+    labelled = [each for each in train if each.info.kind in ("strong", "weak")]
+    is_all = contents.sounds is None and not provider.is_published  # Stage 2 adds no more sets.
+    if is_all and "detection" in provider.config.tasks and labelled and has_no_events(labelled):
+        report.fatal.append(f"{contents.name}: {NO_EVENTS}")
 
     added = [name for name in trained_classes(whole) if name not in contents.classes]
     return replace(contents, classes=[*contents.classes, *added], hand_written=cut)

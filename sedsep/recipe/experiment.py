@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from sedsep.config import validate
+from sedsep.corpora.check import NO_EVENTS, has_no_events
 from sedsep.corpora.clip_set import ClipSet, open_sets
 from sedsep.detection.config import DetectorConfig
 from sedsep.errors import UserError
@@ -52,6 +53,8 @@ class Experiment:
                 )
         if all(each.kind == "unlabelled" for each in self.train):
             raise UserError("there are no labelled clips to train on.")
+        if not is_separator and has_no_events([each.data for each in self.train]):
+            raise UserError(f"{self.train[0].folder}: {NO_EVENTS}")
         for model in filter(None, [self.start_from, self.separator, self.first]):
             if (rate := model.description.sample_rate) != self.description.sample_rate:
                 raise UserError(f"{model.path} is for {rate} Hz. Use that sample_rate here too.")

@@ -93,3 +93,17 @@ def test_wrong_headers_odd_names_and_other_files_are_named(recipe, tmp_path, cap
     assert main(["check", "recipe"]) == 1
     assert capsys.readouterr().out.count("Rename it. Left out.") == 4
     assert main(["prepare", "--recipe-dir", "recipe"]) == 0
+
+
+def test_a_training_set_without_events_is_refused(recipe, tmp_path, capsys):
+    assert main(["prepare", "--recipe-dir", "recipe"]) == 0
+    events = recipe / "data/train/events.tsv"
+    (trained,) = {line.split(".")[0] for line in events.read_text().splitlines()[1:]}
+    events.write_text("filename\tonset\toffset\tevent_label\n")
+    by_hand = "train-detector --config quick --train recipe/data/train --output det"
+    assert main(by_hand.split()) == 1
+    assert "data/train: the training sets hold no events" in capsys.readouterr().err
+    rows = [(row[0], "", "", "") if row[0] == f"{trained}.wav" else row for row in CLEAN]
+    write_events(tmp_path / "labels.tsv", rows)
+    assert main(["check", "recipe"]) == 1
+    assert "the training sets hold no events" in capsys.readouterr().out
