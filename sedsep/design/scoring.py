@@ -23,12 +23,15 @@ def choose_scoring(
             "scoring.headline": ["collar_f1", "sequence_error", "frame_error"],
             "scoring.frame": round(collar / GRID_STEPS_PER_COLLAR, 6),
         }
-        title = "Headline: collar F1, sequence error and frame error"
+        title = "Main scores: events found on time, errors in their order, and mislabelled time"
         recipe.announce(title, values, "since the events form sequences")
         return
     # The test set's labels are not read, so its events are taken to be as dense as in training.
     expected = round(events.count * test_seconds / events.seconds)
-    if test_seconds and (why := why_psds_misleads(test_seconds, expected, events.classes)):
+    if test_seconds and why_psds_misleads(test_seconds, expected, events.classes):
         headline = {"scoring.headline": ["collar_f1", "intersection_f1"]}
-        title = "Headline: collar F1 and intersection F1"
-        recipe.announce(title, headline, f"and not PSDS, since {why}")
+        title = "Main scores: events found on time, and events found by overlap"
+        reason = (
+            "since the test audio is too short or too busy for false alarms an hour to say much"
+        )
+        recipe.announce(title, headline, reason)
