@@ -75,9 +75,9 @@ def _fill(run: Run, steps: list[Step], launcher: Launcher) -> None:
                     script.append(_words(run, step, job=job, jobs=jobs, **hardware))
         else:
             scripts[index % jobs].append(_words(run, step, **hardware))
-    # One thread each, so that no result depends on how many jobs there are.
-    memory = job_memory(launcher == "decode_cmd", gpus)
-    _submit(run, cmd, steps[0].command, scripts, gpus=gpus, threads=1, memory_gb=memory)
+    # One thread each, so that no result depends on --nj. On a GPU, threads only read ahead.
+    memory, threads = job_memory(launcher == "decode_cmd", gpus), None if gpus else 1
+    _submit(run, cmd, steps[0].command, scripts, gpus=gpus, threads=threads, memory_gb=memory)
     for step in steps:
         step.mark_done()
 
