@@ -13,8 +13,8 @@ class UserError(Exception):
 
 
 def counted(number: int, noun: str) -> str:
-    """A number and its noun for a message: "1 job", "2 jobs"."""
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    """A number and its noun for a message: "1 job", "2,000 jobs"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def listed(names: Iterable[str]) -> str:

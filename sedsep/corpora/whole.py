@@ -6,9 +6,7 @@ import numpy as np
 import pandas as pd
 
 from sedsep.corpora.datadir import COLUMNS, DataSet
-
-FEWEST_GROUPS = 5
-"""Fewer groups cannot be resampled for an interval, so recordings are resampled instead."""
+from sedsep.scoring.bootstrap import FEWEST_TO_RESAMPLE
 
 
 def with_recordings(data_set: DataSet, windows: pd.DataFrame, events: pd.DataFrame) -> DataSet:
@@ -62,8 +60,8 @@ def as_scored(data_set: DataSet) -> DataSet:
 
 
 def resampled_groups(data_set: DataSet) -> dict[str, str] | None:
-    """Each recording's group, if intervals should be drawn over groups."""
+    """Each recording's group, if intervals should be drawn over groups, not recordings."""
     table = data_set.recordings
-    if table is None or not FEWEST_GROUPS <= table["group"].nunique() < len(table):
+    if table is None or not FEWEST_TO_RESAMPLE <= table["group"].nunique() < len(table):
         return None
     return dict(zip(table["filename"], table["group"], strict=True))

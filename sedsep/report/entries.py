@@ -40,16 +40,16 @@ class Entry:
 
     @cached_property
     def row(self) -> Row:
-        result = self.result
+        result, is_enough = self.result, self.result.has_enough_to_resample
         row: Row = {"system": self.system, "corpus": self.corpus, "set": self.set}
         row |= {"clips": self.clips, "expected_clips": self.expected_clips}
         if self.clips < self.expected_clips:
             row["incomplete"] = f"{self.clips:,} of {self.expected_clips:,} clips"
-        row |= {"metrics": result.metrics, "intervals": result.intervals()}
+        row |= {"metrics": result.metrics, "intervals": result.intervals() if is_enough else {}}
         if len(self.runs) > 1:
             row |= {"runs": [run.metrics for run in self.runs], "deviations": result.deviations}
         if self.baseline:
-            gaps = result.difference(self.baseline.result)
+            gaps = result.difference(self.baseline.result) if is_enough else {}
             row["baseline"] = self.baseline.system
             row["difference"] = {key: gap._asdict() for key, gap in gaps.items()}
         if self.detections:

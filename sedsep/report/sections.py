@@ -10,7 +10,7 @@ from sedsep.scoring.criteria import DCASE, Criteria
 
 INTERVALS = (
     "Brackets hold 95% bootstrap intervals, over the groups that a table's title counts, or else "
-    "over its recordings or clips."
+    "over its recordings or clips. A set of fewer than five has none."
 )
 
 

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
+from sedsep.errors import counted
 from sedsep.report.entries import Row
+from sedsep.scoring.bootstrap import FEWEST_TO_RESAMPLE
 from sedsep.scoring.criteria import DCASE, ERRORS, Criteria
 
 DECIBELS = {
@@ -18,8 +20,8 @@ SOURCE_COUNTS = {
     "over_separation": "Over",
 }
 DETECTION = {
-    f"{counted}_{measure.lower()}{suffix}": f"{counted.capitalize()} {measure}{note}"
-    for counted in ("collar", "segment", "intersection", "tagging")
+    f"{rule}_{measure.lower()}{suffix}": f"{rule.capitalize()} {measure}{note}"
+    for rule in ("collar", "segment", "intersection", "tagging")
     for measure in ("F1", "precision", "recall")
     for suffix, note in [("", ""), ("_micro", " (micro)")]
 } | {
@@ -33,8 +35,8 @@ DETECTION = {
     "tagging_map": "Tagging mAP",
 }
 PRECISION_AND_RECALL = [
-    f"{counted}_{measure}"
-    for counted in ("collar", "segment", "intersection")
+    f"{rule}_{measure}"
+    for rule in ("collar", "segment", "intersection")
     for measure in ("precision", "recall")
 ]
 FURTHER = [
@@ -45,8 +47,6 @@ PERCENTAGES = ("frame_error", "sequence_error")
 BACKGROUND = {"background_false_alarms_per_hour": "False alarms an hour"}
 LABELS = {key: f"{name} (dB)" for key, name in DECIBELS.items()}
 LABELS |= SOURCE_COUNTS | DETECTION | BACKGROUND
-# A bootstrap over fewer clips or recordings gives intervals that are far too narrow.
-FEWEST_FOR_A_VERDICT = 5
 EXTRA_TRAINING = " + extra training"
 STARTING_MODEL = "starting model"
 PAIRED_INTERVAL = ", paired 95% interval"
@@ -118,14 +118,10 @@ def interval(key: str, low: float, high: float, sign: str = "") -> str:
     return f"[{number(key, low, sign)}, {number(key, high, sign)}]"
 
 
-def count(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
-
-
 def set_title(row: Row) -> str:
-    notes = [row.get("incomplete") or count(row["clips"], "clip")]
+    notes = [row.get("incomplete") or counted(row["clips"], "clip")]
     if "recordings" in row:
-        notes = [count(row["recordings"], "recording"), *notes[: "incomplete" in row]]
+        notes = [counted(row["recordings"], "recording"), *notes[: "incomplete" in row]]
     if "groups" in row:
         notes[0] += f" in {row['groups']:,} groups"
     notes += [OTHER_USES[use] for use in row.get("also_used_for", ())]
@@ -152,7 +148,7 @@ def _on_separation(fused: Sequence[Row]) -> list[str]:
 
 def _verdict(row: Row, before_interval: str = "") -> str:
     key = headline(row)[0]
-    is_enough = (row.get("recordings") or row["clips"]) >= FEWEST_FOR_A_VERDICT
+    is_enough = (row.get("recordings") or row["clips"]) >= FEWEST_TO_RESAMPLE
     if not (is_enough and (gap := row["difference"].get(key))):
         return "There are too few labelled clips or recordings to tell."
     weights = [fusion["source_weight"] for fusion in row.get("late_fusion", ())]

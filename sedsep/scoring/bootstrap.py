@@ -13,6 +13,8 @@ Statistics = dict[str, np.ndarray]
 
 CONFIDENCE = 0.95
 DRAWS_AT_ONCE = 25
+FEWEST_TO_RESAMPLE = 5
+"""Fewer clips, recordings or groups give intervals that are far too narrow to be shown."""
 
 
 class Difference(NamedTuple):
@@ -33,6 +35,10 @@ class Result(ABC):
     def groups(self) -> np.ndarray:
         """Each clip's group, numbered from 0. The clips of a group are drawn together."""
         return np.arange(len(self.names))
+
+    @property
+    def has_enough_to_resample(self) -> bool:
+        return len(np.unique(self.groups)) >= FEWEST_TO_RESAMPLE
 
     @abstractmethod
     def statistics(self, weights: np.ndarray) -> Statistics:

@@ -1,17 +1,25 @@
 """A result as the scoring commands print it."""
 
 import json
+import logging
 from typing import Any
 
 import pandas as pd
 
 from sedsep.errors import UserError
-from sedsep.scoring.bootstrap import Result
+from sedsep.scoring.bootstrap import FEWEST_TO_RESAMPLE, Result
+
+logger = logging.getLogger(__name__)
 
 
 def summarise(result: Result, baseline: Result | None, intervals: bool) -> dict[str, Any]:
     """The metrics at the top level, then `intervals` and the `difference` from a baseline."""
     summary: dict[str, Any] = dict(result.metrics)
+    if (intervals or baseline) and not result.has_enough_to_resample:
+        logger.warning(
+            "Intervals from fewer than %d recordings or groups are far too narrow to rely on.",
+            FEWEST_TO_RESAMPLE,
+        )
     if intervals:
         summary["intervals"] = result.intervals()
     if baseline:

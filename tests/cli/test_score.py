@@ -71,11 +71,12 @@ def test_frame_scores_with_a_custom_psds(score):
     assert (metrics["psds_custom"], metrics["psds1"], metrics["collar_f1"]) == (0.5, 0, 0.5)
 
 
-def test_intervals_and_a_paired_difference(score):
+def test_intervals_and_a_paired_difference(score, caplog):
     options = "--detections=truth.tsv", "--baseline-detections=half.tsv", "--intervals"
     metrics = score(*options, "--json")
     assert metrics["difference"]["segment_f1"]["value"] == 0.5
     assert metrics["intervals"]["collar_f1"][1] == 1
+    assert "fewer than 5 recordings" in caplog.text
     assert "+0.5000 [" in score(*options)
 
 

@@ -92,3 +92,15 @@ def test_three_recordings_give_no_verdict():
 def test_the_verdict_says_that_tuning_left_the_sources_out():
     (line,) = verdicts(rows(0, late_fusion=[{"source_weight": 0}]), "eval")
     assert line.endswith("the sources were given no weight.")
+
+
+@pytest.mark.parametrize(("clips", "has_intervals"), [(4, False), (5, True)])
+def test_too_few_clips_get_no_intervals(clips, has_intervals):
+    def entry(values, baseline=None):
+        runs = [MeanOfClips({"collar_f1": values[:clips]})]
+        return Entry("a", "mini", "eval", clips, clips, runs, baseline, {"tuned_on": None})
+
+    row = entry(SCORES + 0.1, entry(SCORES)).row
+    assert bool(row["intervals"]) == bool(row["difference"]) == has_intervals
+    assert ("too few" in verdicts([row], "eval")[0]) != has_intervals
+    assert bool(result_sections([row], "eval")[0].tables[0].rows[0][1].note) == has_intervals
