@@ -51,6 +51,7 @@ setup(
         # The official scorers run only with these three pins.
         "reference": ["sed_eval", "psds_eval", "setuptools<82", "pandas<3", "numpy<2.4"],
         "benchmark": ["asteroid-filterbanks", "huggingface_hub"],
+        "onnx": ["onnx>=1.20", "onnxruntime>=1.25", "onnxscript>=0.7"],
         "pretrained": ["transformers>=5"],
         "scaper": ["scaper>=1.6.5"],
         "test": [

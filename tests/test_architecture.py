@@ -21,7 +21,7 @@ LAYERS = [
     {"corpora", "detection", "separation"},
     {"fusion"},
     {"inference", "report", "review", "counting"},
-    {"design"},
+    {"design", "export"},
     {"recipe"},
     {"cli"},
 ]

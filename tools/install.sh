@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Builds tools/venv, and does nothing when that is current.
-# Usage: tools/install.sh [EXTRA...]   Extras of setup.py besides `reference`: pretrained, scaper, test.
+# Usage: tools/install.sh [EXTRA...]   Extras of setup.py besides `reference`: onnx, pretrained, scaper, test.
 # PYTHON names the interpreter to build it with.
 set -euo pipefail
 

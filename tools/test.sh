@@ -3,7 +3,7 @@
 set -euo pipefail
 cd -- "$(dirname -- "$0")/.."
 
-tools/install.sh test pretrained
+tools/install.sh test onnx pretrained
 PATH=$PWD/tools/venv/bin:$PATH
 # Tests start many processes, each of which would otherwise compile sedsep again.
 unset PYTHONDONTWRITEBYTECODE

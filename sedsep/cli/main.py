@@ -17,6 +17,7 @@ COMMANDS = {
     "count": "count detections by recording, folder, hour or day",
     "review": "make a page on which to hear, accept, reject and correct detections",
     "separate": "split recordings into sources",
+    "export": "write a model as one ONNX file, which runs without PyTorch",
     "score": "score any system's detections",
     "score-separation": "score any system's separated sources",
     "convert-labels": "convert between label formats",

@@ -91,6 +91,8 @@ class PretrainedEncoder(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.architecture = architecture
+        self.resampler: nn.Module | None = None
+        """Takes the place of soxr in an exported model."""
 
     @staticmethod
     def build(architecture: Architecture) -> "PretrainedEncoder":
@@ -129,7 +131,9 @@ class PretrainedEncoder(nn.Module):
         The steps divide the clip evenly. They are the detector's `frames`, or the encoder's own.
         """
         waveforms = self.prepare(signals).flatten(0, 1)
-        if sample_rate != self.sample_rate:
+        if self.resampler:
+            waveforms = self.resampler(waveforms)
+        elif sample_rate != self.sample_rate:
             rows = waveforms.numpy(force=True)
             resampled = np.stack([resample(row, sample_rate, self.sample_rate) for row in rows])
             waveforms = to_device(resampled, signals.device)

@@ -189,11 +189,11 @@ class Pipeline(nn.Module, BasePipeline):
         scores = self._signal_scores(*self.detector_inputs(signals))
         return late.fuse(scores) if late else scores[:, 0]
 
-    @torch.inference_mode()
     def separate(self, clips: Tensor) -> Tensor:
         """`[clip, sample]` to `[clip, slot, sample]`."""
         assert self.separator is not None
-        with mixed_precision(clips.device):
+        # A network may cache its weights in inference mode, and a cache cannot be exported.
+        with torch.inference_mode(not torch.compiler.is_exporting()), mixed_precision(clips.device):
             return self.separator(clips)
 
     @torch.inference_mode()

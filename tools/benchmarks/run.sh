@@ -4,7 +4,7 @@
 set -euo pipefail
 tools=$(CDPATH='' cd -- "$(dirname -- "$0")/.." && pwd)
 
-"$tools/install.sh" test scaper benchmark
+"$tools/install.sh" test onnx scaper benchmark
 PATH=$tools/venv/bin:$PATH
 # Only Asteroid's networks are needed, and its other requirements would downgrade ours.
 python -m pip install --quiet --no-deps asteroid==0.7.0 >&2

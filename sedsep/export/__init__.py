@@ -1,0 +1,1 @@
+"""Writing a model as one ONNX file. `inference/onnx_file.py` reads such files."""
