@@ -44,6 +44,7 @@ def load(
     """Read a model file. By default the model runs on a GPU where there is one.
 
     The name "yamnet" gives Google's model of 521 everyday sounds, which is downloaded once.
+    A name that ends in .onnx is a detector from `sedsep export`, which runs without PyTorch.
     With `classes`, the model reports only those.
 
     If the model has a network from outside sedsep, name its code in `trust`: a file such as
