@@ -13,6 +13,7 @@ from sedsep.errors import UserError
 from sedsep.features.logmel import LogMel
 from sedsep.features.pretrained import PretrainedEncoder
 from sedsep.features.store import BATCH, Store, write_store
+from sedsep.inference.storing import on_spare_cores
 from sedsep.inference.windows import GPU_BATCH
 from sedsep.recipe.commands import ClipSeconds, Job, Jobs, Output, SampleRate, Set, command
 from sedsep.recipe.presets import with_preset
@@ -76,7 +77,7 @@ def embed(
     (clips,) = open_sets([set], sample_rate, clip_seconds)
     device, frames = pick_device(), _read_config(config).frames(clips.samples)
     network = PretrainedEncoder.load(encoder).to(device)
-    read = clips.reader()
+    read = on_spare_cores(clips.reader(), device)
     separated = Store(sources) if sources else None
     row_samples = clips.samples * (1 + separated.shape[1] if separated else 1)
     batch_rows = BATCH if device.type == "cpu" else max(1, GPU_BATCH // row_samples)

@@ -8,7 +8,7 @@ import numpy as np
 from sedsep.corpora.clip_set import open_sets
 from sedsep.errors import UserError
 from sedsep.inference.pipeline import Pipeline
-from sedsep.inference.storing import store_outputs
+from sedsep.inference.storing import on_spare_cores, store_outputs
 from sedsep.recipe.commands import DumpFolder, Job, Jobs, Output, Set, command
 from sedsep.recipe.dump import Dump
 from sedsep.separation.mixtures import Mixtures
@@ -34,7 +34,7 @@ def separate_sets(
         raise UserError(f"{model}: holds no separator.")
     slots, description = pipeline.separator.slots, pipeline.description
     (clips,) = open_sets([set], description.sample_rate, description.clip_seconds)
-    read = clips.reader()
+    read = on_spare_cores(clips.reader(), device)
     mixtures, names = None, clips.data.clips["filename"]
     if clips.kind == "separation":
         mixtures = Mixtures([Dump(dump or output / "dump").stems(clips)], slots, device)

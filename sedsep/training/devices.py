@@ -70,7 +70,7 @@ def describe_device(device: torch.device) -> str:
 
 
 def spare_cores(device: torch.device) -> int:
-    """How many cores this process has left while it trains. On a CPU, training takes them all."""
+    """How many cores this process has left while a network runs. On a CPU, that takes them all."""
     if device.type == "cpu":
         return 0
     return max(usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)) - 1, 0)

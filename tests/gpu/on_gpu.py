@@ -66,6 +66,8 @@ def steps():
         patch.setattr(Trainer, "step", watched_step)
         # Small stocks, which dynamic mixing replaces within a few steps.
         patch.setattr("sedsep.training.dynamic_mixing.STOCK_SAMPLES", 0)
+        # Spare cores, so that threads render and read ahead on any machine.
+        patch.setattr("sedsep.training.devices.usable_cores", lambda: 8)
         yield watched
 
 
@@ -143,7 +145,6 @@ def test_the_gpu_scores_and_separates_as_the_cpu_does(recipe):
 
 
 def test_a_stage_stores_the_same_rows_in_the_gpus_batches(recipe, command, tmp_path, monkeypatch):
-    monkeypatch.setattr("sedsep.training.devices.usable_cores", lambda: 8)
     monkeypatch.setattr("sedsep.inference.windows.GPU_BATCH", 3 * 16_000)
     model, data = recipe.workdir / "exp/models/separator.safetensors", recipe.workdir / "data/eval"
     words = "separate-sets", "--model", model, "--set", data, "--output"
