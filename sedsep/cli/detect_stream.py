@@ -3,11 +3,11 @@
 import argparse
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from io import BufferedIOBase
 from itertools import chain
-from typing import cast
+from typing import Any, cast
 
 import pandas as pd
 
@@ -67,9 +67,10 @@ def detect_in_stream(options: argparse.Namespace) -> None:
                 print(table.removeprefix(header), end="", file=output, flush=True)
 
         try:
-            for block in chain([first], blocks):
-                with _uninterrupted():
-                    write(stream.feed(block))
+            with _on_stop(signal.default_int_handler):
+                for block in chain([first], blocks):
+                    with _uninterrupted():
+                        write(stream.feed(block))
         except KeyboardInterrupt:
             # A live stream usually ends this way, and its last seconds are still to be reported.
             write(stream.close(), is_last=True)
@@ -106,13 +107,21 @@ def _check_options(options: argparse.Namespace) -> str:
 
 
 @contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Put off Ctrl-C until the block has ended, so that the stream can still be closed."""
-    presses: list[int] = []
-    previous = signal.signal(signal.SIGINT, lambda number, _: presses.append(number))
+def _on_stop(handler: Callable[[int, Any], object]) -> Iterator[None]:
+    """Call `handler` for Ctrl-C, and for the signal by which a service is stopped."""
+    previous = {each: signal.signal(each, handler) for each in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, previous)
-    if presses:
-        signal.raise_signal(signal.SIGINT)
+        for each, earlier in previous.items():
+            signal.signal(each, earlier)
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Put off a stop until the block has ended, so that the stream can still be closed."""
+    stops: list[int] = []
+    with _on_stop(lambda number, _: stops.append(number)):
+        yield
+    if stops:
+        raise KeyboardInterrupt

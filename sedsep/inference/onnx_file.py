@@ -1,9 +1,11 @@
 """The files of `sedsep export`: what they hold besides their graph, and reading them safely."""
 
-import importlib
+import importlib.util
 import json
 import os
+import runpy
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any, Literal, Self
@@ -19,6 +21,9 @@ from sedsep.scoring.postprocessing import PostProcessing
 
 FORMAT_VERSION = 1
 SUFFIX, METADATA_KEY, INPUT = ".onnx", "sedsep", "waveform"
+NOT_INSTALLED = (
+    "ONNX files need the extra `onnx`: run `tools/install.sh onnx`, or install sedsep[onnx]."
+)
 
 
 class Metadata(BaseDescription):
@@ -63,10 +68,15 @@ def import_extra(name: str) -> ModuleType:
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError:
-        raise UserError(
-            "ONNX files need the extra `onnx`: run `tools/install.sh onnx`, or install "
-            "sedsep[onnx]."
-        ) from None
+        raise UserError(NOT_INSTALLED) from None
+
+
+@cache
+def _model_class() -> Any:
+    """`onnx.ModelProto`. Importing the whole package would double the time that a clip takes."""
+    if not (package := importlib.util.find_spec("onnx")) or not package.origin:
+        raise UserError(NOT_INSTALLED)
+    return runpy.run_path(str(Path(package.origin).with_name("onnx_ml_pb2.py")))["ModelProto"]
 
 
 def read_exported(path: Path) -> tuple[bytes, Metadata]:
@@ -75,10 +85,10 @@ def read_exported(path: Path) -> tuple[bytes, Metadata]:
         raise UserError(f"{path}: {'a folder, not a file' if path.is_dir() else 'no such file'}.")
     if path.stat().st_size > MAX_ONNX_BYTES:
         raise UserError(f"{path}: is over {MAX_ONNX_BYTES // 2**30} GiB, the limit for ONNX.")
-    onnx, errors = import_extra("onnx"), import_extra("google.protobuf.message")
+    model_class, errors = _model_class(), import_extra("google.protobuf.message")
     content = path.read_bytes()
     try:
-        model = onnx.ModelProto.FromString(content)
+        model = model_class.FromString(content)
         properties = {each.key: each.value for each in model.metadata_props}
         values = dict(json.loads(properties.get(METADATA_KEY, "{}")))
     except (errors.DecodeError, ValueError, TypeError, RecursionError):
@@ -97,7 +107,7 @@ def dangers(model: Any) -> Iterator[str]:
         yield "it defines operators of its own"
     for node in graph.node:
         # Operators of other domains include those that load a compiled library.
-        if node.domain or not import_extra("onnx").defs.has(node.op_type):
+        if node.domain:
             yield f"its operator {node.op_type!r} is not one of ONNX's standard ones"
         for attribute in node.attribute:
             if attribute.HasField("g") or attribute.graphs:

@@ -9,6 +9,7 @@ import math
 
 import numpy as np
 
+from sedsep.errors import UserError
 from sedsep.labels.frames import DECIMALS
 from sedsep.scoring.candidates import lowest_level
 from sedsep.scoring.frame_scores import FrameScores
@@ -42,6 +43,8 @@ class IncrementalDecoder:
 
     def add(self, scores: np.ndarray) -> None:
         """The next frames' unsmoothed scores, `[class, frame]`."""
+        if not np.isfinite(scores).all():
+            raise UserError("the model gave scores that are NaN. Are the samples from -1 to 1?")
         self._pieces.append(scores)
 
     def ended(self, seconds: float | None = None) -> np.ndarray:

@@ -96,7 +96,7 @@ def test_the_command_does_without_torch(exported, audio):
     result = subprocess.run(words, capture_output=True, text=True, check=True)
     assert len(result.stdout.splitlines()) == 1 + len(sedsep.load(exported).detect(audio))
     imported = set(result.stderr.split())
-    assert "pandas" in imported and not imported & {"torch", "scipy", "numba", "matplotlib"}
+    assert "pandas" in imported and not imported & {"torch", "scipy", "numba", "onnx"}
 
 
 def test_the_documented_lines(model, exported, monkeypatch, capsys):

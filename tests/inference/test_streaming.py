@@ -110,12 +110,13 @@ def test_standard_input_gives_the_table_of_the_file(detector, record, pipe_in, c
     assert found[0] == expected[0] and sorted(found) == sorted(expected)
 
 
-def test_ctrl_c_reports_what_was_heard(detector, tones, pipe_in, monkeypatch, tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_stop_reports_what_was_heard(detector, tones, pipe_in, monkeypatch, tmp_path, stop):
     feed = Stream.feed
 
     def interrupted(stream, block):
         if stream._cutter.samples > 8000:
-            signal.raise_signal(signal.SIGINT)
+            signal.raise_signal(stop)
         return feed(stream, block)
 
     monkeypatch.setattr(Stream, "feed", interrupted)

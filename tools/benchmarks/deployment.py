@@ -28,11 +28,16 @@ def detect(folder: Path, form: str):
     return lambda: model.detect_files(files)
 
 
+class FrameScores(plain.Crnn):
+    def forward(self, mels):
+        return super().forward(mels)[0]
+
+
 class InOnnxRuntime:
     """`plain.Crnn`. Its mel spectrograms stay in PyTorch, whose FFT is the quicker."""
 
     def __init__(self, folder: Path):
-        runtime, network = import_extra("onnxruntime"), plain.Crnn().eval()
+        runtime, network = import_extra("onnxruntime"), FrameScores().eval()
         self.mels, path = network.mels, folder / "plain.onnx"
         example = network.mels(networks.noise(PLAIN_BATCH))
         torch.onnx.export(network, (example,), path, input_names=["mels"], verbose=False)
