@@ -91,6 +91,17 @@ class ClipSet:
 
         return lambda rows: np.stack([read(row) for row in rows])
 
+    def stem_reader(self) -> Callable[[int], tuple[pd.DataFrame, np.ndarray]]:
+        """A function from a clip's row number to its lines of `stems`, and `[stem, sample]`."""
+        read, names = self.reader(self.stems), self.data.clips["filename"]
+        lines = self.stems.groupby("filename").indices
+
+        def stems(row: int) -> tuple[pd.DataFrame, np.ndarray]:
+            own = lines[names.iloc[row]]
+            return self.stems.iloc[own], read(own)
+
+        return stems
+
 
 def open_sets(
     folders: Sequence[Path], sample_rate: int | None = None, clip_seconds: float | None = None

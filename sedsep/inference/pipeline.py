@@ -21,6 +21,7 @@ from sedsep.fusion.rules import build_detector, one_by_one, rules_of
 from sedsep.inference.base_pipeline import BaseDescription, BasePipeline
 from sedsep.limits import MAX_CLIP_SAMPLES, MAX_SPECTROGRAM_VALUES
 from sedsep.scoring.postprocessing import PostProcessing
+from sedsep.separation.class_separator import ClassSeparator, build_separator
 from sedsep.separation.config import SeparatorConfig
 from sedsep.separation.separator import Separator
 from sedsep.training.devices import mixed_precision, to_device
@@ -107,7 +108,7 @@ class Pipeline(nn.Module, BasePipeline):
             PretrainedEncoder.build(description.pretrained) if description.pretrained else None
         )
         if description.separator:
-            self.separator = Separator(description.separator, classes)
+            self.separator = build_separator(description.separator, classes)
         if description.detector:
             sources = len(self.separator.slots.kept) if self.separator else 0
             self.detector = build_detector(

@@ -15,10 +15,16 @@ from sedsep.config import Config
 from sedsep.corpora.kinds import Family
 from sedsep.limits import MAX_BATCH_CLIPS, MAX_CLIP_SECONDS
 from sedsep.network_settings import chosen_from
-from sedsep.separation.networks import BaseNetworkSettings
+from sedsep.separation.networks import BaseNetworkSettings, ClassMaskSettings
 from sedsep.separation.slots import ROLES, Group
 from sedsep.separation.stft import StftConfig
+from sedsep.soundscapes.config import Switch
+from sedsep.training.dynamic_mixing import DynamicMixingConfig
+from sedsep.training.remixing import RemixConfig
 from sedsep.training.schedule import Fraction, TrainingConfig
+
+BY_CLASS = (Group(takes=("foreground",), by="class", kept=True), Group(takes=("background", "other")))
+"""The task of a separator that knows the classes."""
 
 
 class BatchConfig(Config):
@@ -48,7 +54,15 @@ class SeparatorConfig(Config):
     network: Annotated[SerializeAsAny[BaseNetworkSettings], chosen_from(BaseNetworkSettings)]
     batch: BatchConfig
     loss: LossConfig = LossConfig()
+    fresh: Switch[DynamicMixingConfig] = None
+    """Dynamic mixing from the soundbank, for a separator that knows the classes."""
+    remix: Switch[RemixConfig] = None
+    """Likewise from the strongly labelled training clips, where there is no soundbank."""
     training: TrainingConfig
+
+    @property
+    def knows_classes(self) -> bool:
+        return isinstance(self.network, ClassMaskSettings)
 
     @field_validator("task")
     @classmethod
@@ -60,7 +74,15 @@ class SeparatorConfig(Config):
         return task
 
     @model_validator(mode="after")
-    def _remix_needs_one_group(self) -> "SeparatorConfig":
-        if self.batch.remix and len(self.task) > 1:
+    def _keys_suit_the_network(self) -> "SeparatorConfig":
+        name = f"the network `{self.network.type}`"
+        if self.knows_classes:
+            if self.task != BY_CLASS:
+                raise ValueError(f"{name} needs the `task` of conf/separator/named.yaml")
+            if self.compression or self.batch.seconds or self.loss != LossConfig():
+                raise ValueError(f"{name} takes no `compression`, `batch.seconds` or `loss`")
+        elif self.fresh or self.remix:
+            raise ValueError(f"{name} trains on stems, so it takes no `fresh` or `remix`")
+        elif self.batch.remix and len(self.task) > 1:
             raise ValueError("`batch.remix` swaps stems freely, so the task must have one group")
         return self

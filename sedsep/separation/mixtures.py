@@ -80,6 +80,11 @@ class Mixtures:
         return self.waveforms[np.array([remix.choice(column) for column in columns])]
 
 
+def with_class_roles(stems: pd.DataFrame, classes: Sequence[str]) -> pd.DataFrame:
+    """A table of stems in which exactly those that are named after a class are the foreground."""
+    return stems.assign(role=np.where(stems["label"].isin(classes), "foreground", "other"))
+
+
 def _padded(lists: list[list[int]]) -> np.ndarray:
     table = np.full((len(lists), max(map(len, lists))), ABSENT)
     for row, values in zip(table, lists, strict=True):

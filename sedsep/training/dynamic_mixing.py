@@ -34,6 +34,8 @@ MAX_STOCKS_AHEAD = 2
 
 Part = tuple[int, Tensor, float]
 """A sound's first sample in the clip, its audio and its gain."""
+Contents = str | list[Event]
+"""What a part holds: the class of an isolated event, or else its events in the clip, if any."""
 
 
 class DynamicMixingConfig(Config):
@@ -48,6 +50,9 @@ class Mixture(Protocol):
 
     @property
     def parts(self) -> list[Part]: ...
+
+    @property
+    def contents(self) -> list[Contents]: ...
 
     @property
     def events(self) -> list[Event]: ...
@@ -123,6 +128,10 @@ class Soundscape(NamedTuple):
     scene: Scene
     parts: list[Part]
     """One for each source of the scene."""
+
+    @property
+    def contents(self) -> list[Contents]:
+        return [each.label if each.role == "foreground" else [] for each in self.scene.sources]
 
     @property
     def events(self) -> list[Event]:

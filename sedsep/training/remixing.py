@@ -22,7 +22,7 @@ from sedsep.soundscapes.scene import Event
 from sedsep.training import distributed
 from sedsep.training.cutouts import Cutout, Dissection
 from sedsep.training.devices import to_device
-from sedsep.training.dynamic_mixing import Mixer, Part
+from sedsep.training.dynamic_mixing import Contents, Mixer, Part
 from sedsep.training.excerpts import Excerpt, LabelledAudio, moved, within
 from sedsep.training.schedule import Fraction
 
@@ -58,6 +58,7 @@ class RemixConfig(Config):
 class Remix(NamedTuple):
     events: list[Event]
     parts: list[Part]
+    contents: list[Contents]
 
 
 class Bed(NamedTuple):
@@ -142,7 +143,9 @@ class Remixer(Mixer[Remix, Stock]):
             # The added noise stays near or below the clip's own in nearly every band.
             gain_db = np.quantile(bed.noise_db - other.noise_db, 0.1)
             gain = 10 ** ((gain_db + random.uniform(*ADDED_NOISE_DB)) / 20)
-            remix.parts.extend(self._looped(other, gain, random).parts)
+            noise = self._looped(other, gain, random)
+            remix.parts.extend(noise.parts)
+            remix.contents.extend(noise.contents)
         classes = list(stock.classes.values())
         for _ in range(draw_count(config.events, random) - len(remix.events) if classes else 0):
             self._add(remix, _pick(classes, random), bed, random)
@@ -152,12 +155,13 @@ class Remixer(Mixer[Remix, Stock]):
 
     def _looped(self, bed: Bed, gain: float, random: np.random.Generator) -> Remix:
         """A clip's length of `bed`, from a random sample on. A short one is repeated."""
-        length, remix = len(bed.audio), Remix([], [])
+        length, remix = len(bed.audio), Remix([], [], [])
         spare = length - self.samples
         skipped = int(random.integers(spare + 1 if spare >= 0 else length))
         for first in range(-skipped, self.samples, length):
             remix.parts.append((max(first, 0), bed.audio[max(-first, 0) :], gain))
-            remix.events.extend(self._heard(bed.events, first))
+            remix.events.extend(events := self._heard(bed.events, first))
+            remix.contents.append(events)
         return remix
 
     def _add(
@@ -178,6 +182,8 @@ class Remixer(Mixer[Remix, Stock]):
             if not any(_collide(new, old) for new in events for old in remix.events):
                 remix.parts.append((max(first, 0), audio[max(-first, 0) :], float(gain)))
                 remix.events.extend(events)
+                labels = {event.event_label for event in cutout.events}
+                remix.contents.append(labels.pop() if len(labels) == 1 else events)
                 return
 
     def _heard(self, events: list[Event], first: int) -> list[Event]:

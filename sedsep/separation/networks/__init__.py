@@ -7,8 +7,10 @@ the sources leave of the mixture. Without them, the slots get equal shares.
 
 from abc import abstractmethod
 
+from pydantic import Field
 from torch import nn
 
+from sedsep.limits import MAX_MEL_BANDS
 from sedsep.network_settings import TypedSettings
 
 
@@ -30,3 +32,13 @@ class ComplexMaskSettings(BaseNetworkSettings):
 
 class WaveformSettings(BaseNetworkSettings):
     """Waveforms: from mixtures `[batch, sample]` to sources `[batch, slot, sample]`."""
+
+
+class ClassMaskSettings(BaseNetworkSettings):
+    """Masks of the classes and the rest, which sum to 1. A step is two frames.
+
+    From scaled levels `[batch, frame, band]` and a slice of the steps, to the logits of those steps'
+    masks `[batch, slot, frame, band]`, and of all steps' activity `[batch, step, class]`.
+    """
+
+    bands: int = Field(default=64, gt=0, le=MAX_MEL_BANDS, multiple_of=16)

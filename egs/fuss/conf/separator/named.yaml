@@ -1,0 +1,1 @@
+../../../TEMPLATE/conf/separator/named.yaml
