@@ -31,7 +31,7 @@ def find_inputs(
         for path in paths:
             name = path.relative_to(argument).as_posix() if is_folder else path.name
             found.setdefault(os.path.normpath(path.absolute()), (name, path))
-    if len({_folded(name) for name, _ in found.values()}) == len(found):
+    if len({folded(name) for name, _ in found.values()}) == len(found):
         return dict(found.values())
     root = os.path.commonpath([Path(place).parent for place in found])
     return {Path(place).relative_to(root).as_posix(): path for place, (_, path) in found.items()}
@@ -40,11 +40,11 @@ def find_inputs(
 def output_names(names: Collection[str]) -> dict[str, str]:
     """Each name without its suffix, unless two names would then be the same."""
     stems = {name: str(PurePosixPath(name).with_suffix("")) for name in names}
-    uses = Counter(map(_folded, stems.values())) + Counter(map(_folded, names))
-    return {name: stem if uses[_folded(stem)] == 1 else name for name, stem in stems.items()}
+    uses = Counter(map(folded, stems.values())) + Counter(map(folded, names))
+    return {name: stem if uses[folded(stem)] == 1 else name for name, stem in stems.items()}
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     """The name as macOS and Windows compare it."""
     return unicodedata.normalize("NFC", name).casefold()
 

@@ -86,6 +86,10 @@ class Description(BaseDescription):
     def scores_each_signal(self) -> bool:
         return rules_of(self.integration).encoder is None
 
+    def pools_activity_of(self, separator: SeparatorConfig | None) -> bool:
+        """Whether this detector's scores are pooled with the separator's own class activity."""
+        return bool(separator and separator.knows_classes) and self.integration in (None, "late")
+
 
 class Pipeline(nn.Module, BasePipeline):
     """A model's networks in PyTorch. Clips are tensors on this module's device."""
@@ -186,9 +190,23 @@ class Pipeline(nn.Module, BasePipeline):
     def forward(self, clips: Tensor) -> Tensor:
         """`frame_scores` of all classes, on the device. This is what `sedsep export` traces."""
         late = self.description.late_fusion
-        signals = clips.unsqueeze(1) if late and not late.uses_sources else self.signals(clips)
-        scores = self._signal_scores(*self.detector_inputs(signals))
+        scores = self.unfused_scores(clips, mixture_only=bool(late and not late.uses_sources))
         return late.fuse(scores) if late else scores[:, 0]
+
+    def unfused_scores(self, clips: Tensor, mixture_only: bool = False) -> Tensor:
+        """`[clip, signal, frame, class]`: the mixture's scores, then those to pool with them.
+
+        A separator that knows the classes gives its own, in place of the detector's on its sources.
+        """
+        has_own = self.separator and self.description.pools_activity_of(self.separator.config)
+        signals = clips.unsqueeze(1) if mixture_only or has_own else self.signals(clips)
+        scores = self._signal_scores(*self.detector_inputs(signals))
+        if mixture_only or not has_own:
+            return scores
+        assert isinstance(self.separator, ClassSeparator)
+        with mixed_precision(clips.device):
+            activity = self.separator.activity(clips, scores.size(2), self.frame_samples)
+        return torch.cat([scores, activity.unsqueeze(1)], dim=1)
 
     def separate(self, clips: Tensor) -> Tensor:
         """`[clip, sample]` to `[clip, slot, sample]`."""

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import torch
 from torch import Tensor
 
 from sedsep.audio.channels import MonoReader
@@ -45,8 +46,9 @@ def write_recording_scores(
     """Write share `job` of `jobs`: a row `[signal, frame, class]` for each window, named by its
     recording and its first frame."""
 
+    @torch.inference_mode()
     def network(clips: Tensor) -> np.ndarray:
-        return pipeline.signal_scores(*pipeline.detector_inputs(pipeline.signals(clips)))
+        return pipeline.unfused_scores(clips).cpu().numpy()
 
     def excerpt(path: str, start: float, duration: float) -> _Excerpt:
         rate = (file := AudioFile.open(Path(path), kept=channel)).sample_rate

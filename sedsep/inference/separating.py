@@ -1,7 +1,7 @@
 """Sources for whole recordings, at their own rate and length."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -20,6 +20,7 @@ from sedsep.inference.windows import CrossFade, Window, Windowing, join
 
 ENERGY_SAMPLES = 256
 LEAKAGE_DB = 30.0
+FAIR_SHARE = 0.1
 
 _Result = tuple[np.ndarray, np.ndarray | None]
 """A clip's sources `[slot, sample]` and, if asked for, their scores `[slot, frame, class]`."""
@@ -29,30 +30,48 @@ def separate_recordings(
     pipeline: Pipeline, recordings: Sequence[Recording], with_events: bool
 ) -> Iterator["Separation"]:
     """Each recording's separation, which must be read before the next is taken."""
+    assert pipeline.separator is not None
     network = partial(_separate_clips, pipeline, with_events)
+    return separate_with(pipeline, recordings, network, pipeline.separator.slots.permuted)
+
+
+def separate_with(
+    pipeline: Pipeline,
+    recordings: Sequence[Recording],
+    network: Callable[[Tensor], Iterable[_Result]],
+    permuted: Sequence[range],
+) -> Iterator["Separation"]:
+    """`network` separates a batch of clips, and may swap its slots within `permuted`."""
     streams = Windowing(pipeline).run(recordings, network, "Separating")
     for windows, recording in zip(streams, recordings, strict=True):
-        yield Separation(pipeline, windows, recording.sample_rate)
+        yield Separation(pipeline, windows, recording.sample_rate, permuted)
 
 
 class Separation:
     def __init__(
-        self, pipeline: Pipeline, windows: Iterable[tuple[Window, _Result]], sample_rate: int
+        self,
+        pipeline: Pipeline,
+        windows: Iterable[tuple[Window, _Result]],
+        sample_rate: int,
+        permuted: Sequence[range],
     ) -> None:
         self._pipeline, self._windows, self._sample_rate = pipeline, windows, sample_rate
         self._scores: list[tuple[int, np.ndarray]] = []
-        self._seconds = 0.0
+        self._energies: list[tuple[int, np.ndarray]] = []
+        self._permuted, self._seconds = permuted, 0.0
 
     def blocks(self) -> Iterator[np.ndarray]:
         """`[slot, sample]`, from the recording's start to its end. The slots sum to it."""
-        assert self._pipeline.separator is not None
-        tracker, fade = SlotTracker(self._pipeline.separator.slots), CrossFade()
+        tracker, fade = None, CrossFade()
         model_rate = self._pipeline.description.sample_rate
         for window, (at_model_rate, scores) in self._windows:
             sources = restore(at_model_rate, model_rate, window.samples, self._sample_rate)
+            tracker = tracker or SlotTracker(len(sources), self._permuted)
             order = tracker.order(fade.overlap(window.start), sources, at_model_rate)
             if scores is not None:
                 self._scores.append((window.frame, scores[order].transpose(0, 2, 1)))
+                energies = _energies(at_model_rate, scores.shape[1], self._pipeline.frame_samples)
+                self._energies.append((window.frame, energies[order]))
             self._seconds = window.stop / self._sample_rate
             yield fade.add(window.start, sources[order])
         yield fade.tail
@@ -66,6 +85,50 @@ class Separation:
             events = self._pipeline.postprocessing.detect(group)
             tables.append(events.assign(filename=slot + 1).rename(columns={"filename": "source"}))
         return pd.concat(tables, ignore_index=True)
+
+    def class_shares(self) -> list[dict[str, float]]:
+        """Once `blocks` has ended: for each slot, its classes with its share of each one's energy.
+
+        The class that lasts longest in the slot comes first.
+        """
+        energies = join((frame, piece.copy()) for frame, piece in self._energies)
+        return class_shares(self.events(), energies, self._pipeline.frame_seconds)
+
+
+def class_shares(
+    events: pd.DataFrame, energies: np.ndarray, frame_seconds: float
+) -> list[dict[str, float]]:
+    """From the `events` of each `source` and its `energies` `[slot, frame]`.
+
+    A detector also finds an event in what leaks of it into other slots. A slot is listed for a
+    class only if it holds a fair share of at least one of its events.
+    """
+    listed = []
+    for label, own in events.groupby("event_label"):
+        slots = own["source"].to_numpy(int) - 1
+        starts = (own["onset"].to_numpy(float) / frame_seconds).astype(int)
+        stops = np.ceil(own["offset"].to_numpy(float) / frame_seconds).astype(int)
+        spans = [(slot, slice(*span)) for slot, *span in zip(slots, starts, stops, strict=True)]
+        held = np.zeros(energies.shape)
+        for span in spans:
+            held[span] = energies[span]
+        in_all = held.sum(0)
+        holders = {s for s, span in spans if held[s, span].sum() > FAIR_SHARE * in_all[span].sum()}
+        for slot in holders:
+            frames = (stops - starts)[slots == slot].sum()
+            listed.append((-frames, label, slot, float(held[slot].sum() / in_all.sum())))
+    shares: list[dict[str, float]] = [{} for _ in energies]
+    for _, label, slot, share in sorted(listed):
+        shares[slot][label] = share
+    return shares
+
+
+def _energies(sources: np.ndarray, frames: int, frame_samples: int) -> np.ndarray:
+    """`[slot, sample]` to `[slot, frame]`."""
+    missing = max(frames * frame_samples - sources.shape[1], 0)
+    padded = np.pad(sources, [(0, 0), (0, missing)])[:, : frames * frame_samples]
+    by_frame = padded.reshape(len(sources), frames, -1)
+    return np.einsum("sft,sft->sf", by_frame, by_frame)
 
 
 def restore(
@@ -108,13 +171,13 @@ def _interpolated(steps: np.ndarray, samples: int) -> np.ndarray:
 
 def _separate_clips(pipeline: Pipeline, with_events: bool, clips: Tensor) -> Iterable[_Result]:
     sources = pipeline.separate(clips)
-    scores = _source_scores(pipeline, clips, sources) if with_events else [None] * len(clips)
+    scores = source_scores(pipeline, clips, sources) if with_events else [None] * len(clips)
     return zip(sources.cpu().numpy(), scores, strict=True)
 
 
 @torch.inference_mode()
-def _source_scores(pipeline: Pipeline, clips: Tensor, sources: Tensor) -> np.ndarray:
-    """`[clip, slot, frame, class]`."""
+def source_scores(pipeline: Pipeline, clips: Tensor, sources: Tensor) -> np.ndarray:
+    """What the detector finds in each source: `[clip, slot, frame, class]`."""
     assert pipeline.separator is not None
     features, *embeddings = pipeline.detector_inputs(torch.cat([clips.unsqueeze(1), sources], 1))
     if pipeline.description.scores_each_signal:

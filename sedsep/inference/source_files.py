@@ -1,10 +1,15 @@
-"""A folder of sources for each recording: `source1.wav`, ... and `sources.json`."""
+"""A folder of sources for each recording: `source1.wav`, ... or `Dog.wav`, ... and `rest.wav`.
+
+`sources.json` beside them says what each holds.
+"""
 
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from itertools import chain, count
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import soundfile
@@ -12,8 +17,9 @@ import soundfile
 from sedsep.audio.recording import AudioFile
 from sedsep.errors import UserError
 from sedsep.files import atomic, read_json, write_json
-from sedsep.inference.inputs import Inputs, find_inputs, output_names, protect
+from sedsep.inference.inputs import Inputs, find_inputs, folded, output_names, protect
 from sedsep.inference.model import Model
+from sedsep.inference.named_sounds import separate_by_name
 from sedsep.inference.resuming import Fingerprints
 from sedsep.inference.separating import Separation, separate_recordings
 
@@ -21,22 +27,35 @@ logger = logging.getLogger(__name__)
 
 MANIFEST = "sources.json"
 MOST_WAV_SAMPLES = (2**32 - 2**20) // 4
+REST = "rest"
+LONGEST_NAME_BYTES = 150
 
-SourceClasses = dict[str, list[str]]
-"""For each source's file name, the classes detected in it, the longest-lasting first."""
+SourceClasses = dict[str, dict[str, float]]
+"""For each source's file name, its classes, each with the share of its energy that the file holds.
+The class that lasts longest comes first."""
 
 
 class SourceFolders:
-    def __init__(self, model: Model, audio: list[Path], output: Path, channel: int | None) -> None:
-        model.require("separator")
-        assert model.pipeline.separator is not None
-        self._pipeline = model.pipeline
-        self._sources = [f"source{n + 1}.wav" for n in range(model.pipeline.separator.slots.count)]
-        self.has_classes = model.pipeline.detector is not None
+    def __init__(
+        self,
+        model: Model,
+        audio: list[Path],
+        output: Path,
+        channel: int | None,
+        classes: Sequence[str] = (),
+    ) -> None:
+        """With `classes`, or a separator that knows them, the files are named after the classes."""
+        self._named = model.separable_classes(classes)
+        self._pipeline = pipeline = model.separating_pipeline
+        assert pipeline.separator is not None
+        self._sources = [f"source{n + 1}.wav" for n in range(pipeline.separator.slots.count)]
+        if self._named:
+            names = file_names(pipeline.description.classes)
+            self._sources = [*(names[label] for label in self._named), f"{REST}.wav"]
+        self.has_classes = bool(self._named or pipeline.detector)
         paths = find_inputs(audio, lambda path: _is_source(path, output))
         self._folders = {name: output / stem for name, stem in output_names(paths).items()}
-        existing = (path for folder in self._folders.values() for path in _sources_in(folder))
-        protect([model.path, *paths.values()], existing)
+        protect([model.path, *paths.values()], chain(*map(self._replaced, self._folders.values())))
         output.mkdir(parents=True, exist_ok=True)
         self.inputs = Inputs(paths, channel, model.channel)
         self._fingerprints = Fingerprints(model, self.inputs)
@@ -48,7 +67,10 @@ class SourceFolders:
         if done:
             logger.info("Resuming: %d of %d files are done.", len(done), len(files))
         pending = [file for name, file in files.items() if name not in done]
-        computed = separate_recordings(self._pipeline, pending, self.has_classes)
+        if self._named:
+            computed = separate_by_name(self._pipeline, pending, self._named)
+        else:
+            computed = separate_recordings(self._pipeline, pending, self.has_classes)
         for name in files:
             try:
                 classes = done.get(name) or self._write(name, next(computed))
@@ -57,14 +79,13 @@ class SourceFolders:
             else:
                 yield name, self._folders[name], classes
 
+    def _replaced(self, folder: Path) -> list[Path]:
+        return [folder / name for name in self._sources] if self._named else _sources_in(folder)
+
     def _finished(self, name: str) -> SourceClasses | None:
-        try:
-            manifest = read_json(self._folders[name] / MANIFEST)
-            return (
-                manifest["classes"] if manifest["fingerprint"] == self._fingerprint(name) else None
-            )
-        except (OSError, ValueError, KeyError, TypeError):
-            return None
+        manifest = _read_manifest(self._folders[name])
+        is_current = manifest.get("fingerprint") == self._fingerprint(name)
+        return manifest.get("shares") if is_current else None
 
     def _fingerprint(self, name: str) -> str:
         paths = [self._folders[name] / source for source in self._sources]
@@ -78,19 +99,37 @@ class SourceFolders:
         _write_sources(paths, separation.blocks(), audio)
         if (folder / MANIFEST).exists():
             # An earlier model had more sources, which would spoil the sum.
-            for surplus in set(_sources_in(folder)) - set(paths):
+            for surplus in set(self._replaced(folder)) - set(paths):
                 surplus.unlink()
-        classes: SourceClasses = {source: [] for source in self._sources}
-        if self.has_classes:
-            events = separation.events()
-            lengths = (
-                (events.offset - events.onset).groupby([events.source, events.event_label]).sum()
-            )
-            for source, label in lengths.sort_values(ascending=False, kind="stable").index:
-                classes[self._sources[source - 1]].append(label)
-        manifest = {"filename": name, "classes": classes, "fingerprint": self._fingerprint(name)}
+        shares = dict(zip(self._sources, self._shares(separation), strict=True))
+        manifest = {
+            "filename": name,
+            "classes": {source: list(own) for source, own in shares.items()},
+            "shares": shares,
+            # Classes that were asked for earlier keep their files.
+            "earlier": sorted(_written_files(folder) - shares.keys()),
+            "fingerprint": self._fingerprint(name),
+        }
         write_json(folder / MANIFEST, manifest)
-        return classes
+        return shares
+
+    def _shares(self, separation: Separation) -> list[dict[str, float]]:
+        if self._named:
+            return [*({label: 1.0} for label in self._named), {}]
+        return separation.class_shares() if self.has_classes else [{} for _ in self._sources]
+
+
+def file_names(classes: Sequence[str]) -> dict[str, str]:
+    """A file name for each class, which any file system takes and tells from the others."""
+    names, taken = {}, {REST}
+    for label in classes:
+        safe = re.sub(r'[\\/:*?"<>|\x00-\x1f]|^\.|^(?=source\d+$)', "_", label)
+        safe = safe.encode()[:LONGEST_NAME_BYTES].decode(errors="ignore")
+        candidates = chain([safe], (f"{safe}_{number}" for number in count(2)))
+        stem = next(each for each in candidates if folded(each) not in taken)
+        taken.add(folded(stem))
+        names[label] = f"{stem}.wav"
+    return names
 
 
 def _write_sources(paths: list[Path], blocks: Iterable[np.ndarray], audio: AudioFile) -> None:
@@ -121,7 +160,23 @@ def _sources_in(folder: Path) -> list[Path]:
     return [path for path in folder.glob("source*.wav") if re.fullmatch(r"source\d+", path.stem)]
 
 
+def _read_manifest(folder: Path) -> dict[str, Any]:
+    """Empty if there is none, or if it is damaged."""
+    try:
+        return dict(read_json(folder / MANIFEST))
+    except (OSError, ValueError, TypeError):
+        return {}
+
+
+def _written_files(folder: Path) -> set[str]:
+    """The names of the files that earlier runs wrote in `folder`, and that are still there."""
+    manifest = _read_manifest(folder)
+    listed = chain(manifest.get("classes", ()), manifest.get("earlier", ()))
+    return {name for name in listed if (folder / name).exists()}
+
+
 def _is_source(path: Path, output: Path) -> bool:
     """Whether an earlier run left `path`, in an output folder that lies among the inputs."""
-    is_listed = path.name.startswith("source") and path.with_name(MANIFEST).exists()
-    return is_listed and path.resolve().is_relative_to(output.resolve())
+    if not (path.with_name(MANIFEST).exists() and path.resolve().is_relative_to(output.resolve())):
+        return False
+    return path.name.startswith("source") or path.name in _written_files(path.parent)

@@ -1,11 +1,12 @@
 """Keeping each source in its slot from one window to the next."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
 
 from sedsep.separation.assignment import assign
-from sedsep.separation.slots import Slots
 
 SILENT = 1e-3
 """Below this share of the power of all slots, what a slot holds is leakage."""
@@ -22,10 +23,11 @@ TINY = 1e-30
 class SlotTracker:
     """Matches sources to slots by correlation in the overlap or, if silent there, by spectrum."""
 
-    def __init__(self, slots: Slots) -> None:
-        self.permuted = slots.permuted
+    def __init__(self, slots: int, permuted: Sequence[range]) -> None:
+        """Sources can change places only within each range of `permuted`."""
+        self.permuted = permuted
         # `[slot, bin]`. A row's norm grows to 1 as the slot is used.
-        self.timbres = np.zeros((slots.count, SPECTRUM_SAMPLES // 2 + 1))
+        self.timbres = np.zeros((slots, SPECTRUM_SAMPLES // 2 + 1))
         self._first_window: np.ndarray | None = None
 
     def order(

@@ -46,6 +46,8 @@ class Slots:
             self.count += size
         self.permuted = [span for group, span in self.groups if group.slots > 1]
         self.kept = [slot for group, span in self.groups if group.kept for slot in span]
+        self.of_classes = next((span for group, span in self.groups if group.by == "class"), None)
+        """The slot of each class, if the task has such slots."""
 
     @property
     def tells_roles_apart(self) -> bool:
