@@ -53,6 +53,12 @@ class ClipSet:
     def paths(self) -> list[str]:
         return audio_paths(self.data)
 
+    @property
+    def has_stems(self) -> bool:
+        """Whether every clip has its stems."""
+        stems = self.data.stems
+        return stems is not None and bool(self.data.clips["filename"].isin(stems["filename"]).all())
+
     @cached_property
     def stems(self) -> pd.DataFrame:
         """A line for each stem of each clip. Stems that several clips share have the same `row`."""

@@ -19,6 +19,9 @@ from sedsep.features.logmel import LogMel, LogMelConfig
 from sedsep.features.store import Store, write_store
 from sedsep.inference.pipeline import Description, Pipeline
 from sedsep.provenance import Figures
+from sedsep.separation.class_examples import StemExamples
+from sedsep.separation.class_separator import ClassSeparator
+from sedsep.separation.class_training import ClassSeparatorTraining
 from sedsep.separation.mixtures import Stems
 from sedsep.separation.training import SeparatorTraining
 from sedsep.training.optimizers import build_optimizer
@@ -109,8 +112,14 @@ def _separator_task(description: Description, folder: Path) -> tuple[Task, Calla
     rows = np.arange(len(stems))
     write_store(folder, map(str, rows), lambda rows: stems.numpy()[rows])
     table = pd.DataFrame({"filename": rows // 2, "role": ["background", "other"] * CLIPS})
-    train = Stems(table.assign(label="", row=rows), Store(folder))
-    task = SeparatorTraining(separator, [train], [], description.sample_rate, 0, CPU)
+    train, rate = Stems(table.assign(label="", row=rows), Store(folder)), description.sample_rate
+    task: Task
+    if isinstance(separator, ClassSeparator):
+        train.table.loc[1::2, "label"] = description.classes[0]
+        examples = StemExamples(separator, [train], CPU)
+        task = ClassSeparatorTraining(separator, [examples], CLIPS, [], rate, 0)
+    else:
+        task = SeparatorTraining(separator, [train], [], rate, 0, CPU)
     return task, lambda: separator(stems[:1])
 
 

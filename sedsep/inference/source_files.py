@@ -46,7 +46,7 @@ class SourceFolders:
     ) -> None:
         """With `classes`, or a separator that knows them, the files are named after the classes."""
         self._named = model.separable_classes(classes)
-        self._pipeline = pipeline = model.separating_pipeline
+        self._pipeline = pipeline = model.networks("sources")
         assert pipeline.separator is not None
         self._sources = [f"source{n + 1}.wav" for n in range(pipeline.separator.slots.count)]
         if self._named:

@@ -52,5 +52,7 @@ COMMANDS = STAGES | {
     "fetch-encoder": Command("extract", "copy a pretrained encoder", "here"),
     "embed": Command("extract", "store a pretrained encoder's embeddings", "decode_cmd", True),
     "decode": Command("tune", "store a detector's frame scores", "decode_cmd", True),
+    "decode-stems": Command("stems", "store a detector's scores on true stems", "decode_cmd", True),
+    "score-classes": Command("stems", "store how well each class is separated", "decode_cmd", True),
     "confirm": Command("score", "check stored scores against the official scorers"),
 }

@@ -84,13 +84,18 @@ class Dump:
         return self._store(5, "separate-sets", "sources", name, clips, arguments, [], [separator])
 
     def estimates(self, clips: ClipSet, separator: TrainedModel) -> Step:
-        """A separation set's separated sources."""
+        """A separation set's separated sources; or their scores, if they are named classes."""
+        if separator.knows_classes:
+            return self._from_stems("score-classes", "class_scores", clips, separator)
         references = self.waveforms(clips)
         name = key("Estimates", references=references, separator=separator)
         arguments = {"model": separator.path, "dump": self.root}
         return self._store(
             9, "separate-sets", "estimates", name, clips, arguments, [references], [separator]
         )
+
+    def stem_scores(self, clips: ClipSet, detector: TrainedModel) -> Step:
+        return self._from_stems("decode-stems", "stem_scores", clips, detector)
 
     def encoder(self, model: str) -> Step:
         """`model` is a folder, or else a name on the Hugging Face Hub."""
@@ -133,8 +138,11 @@ class Dump:
         self, clips: ClipSet, detector: TrainedModel, separator: TrainedModel | None
     ) -> Step:
         assert detector.description.detector is not None
-        if is_cut(clips.data):
-            # Whole recordings are decoded from their audio, as `detect` does it.
+        pools_activity = detector.description.pools_activity_of(
+            separator and separator.description.separator
+        )
+        if is_cut(clips.data) or pools_activity:
+            # These are decoded from their audio, as `detect` does it.
             given = {"audio": _audio_key(clips), "tables": tables_digest(as_scored(clips.data))}
             name, stores = (
                 key("RecordingScores", **given, detector=detector, separator=separator),
@@ -151,11 +159,18 @@ class Dump:
     def scored(
         self, clips: ClipSet, detector: TrainedModel, separator: TrainedModel | None
     ) -> ScoredSet:
-        store, model = Store(self.scores(clips, detector, separator).result()), detector.description
+        return self.open_scores(self.scores(clips, detector, separator), clips, detector)
+
+    def open_scores(self, scores: Step, clips: ClipSet, detector: TrainedModel) -> ScoredSet:
+        store, model = Store(scores.result()), detector.description
         join = partial(join_recordings, store.names) if is_cut(clips.data) else list
         assert model.detector is not None
         frame_seconds = model.detector.frame_seconds(model.sample_rate)
         return ScoredSet(store, clips.data, model.classes, frame_seconds, join)
+
+    def _from_stems(self, command: str, kind: str, clips: ClipSet, model: TrainedModel) -> Step:
+        name = key(kind, audio=_audio_key(clips), model=model)
+        return self._store(9, command, kind, name, clips, {"model": model.path}, [], [model])
 
     def _store(
         self,

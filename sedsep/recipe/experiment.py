@@ -20,6 +20,7 @@ from sedsep.provenance import Provenance
 from sedsep.recipe.cache import MODEL, Step, TrainedModel, key
 from sedsep.recipe.commands import OneOrMore
 from sedsep.recipe.dump import DetectorInputs, Dump
+from sedsep.separation.class_sets import separated_classes
 from sedsep.separation.config import SeparatorConfig
 from sedsep.training.devices import forced_precision
 
@@ -46,7 +47,8 @@ class Experiment:
     def __post_init__(self) -> None:
         is_separator = isinstance(self.config, SeparatorConfig)
         for each in (*self.train, *self.valid):
-            if (each.kind == "separation") != is_separator:
+            is_remixable = self.knows_classes and each.kind == "strong"
+            if (each.kind == "separation") != is_separator and not is_remixable:
                 lack = "stems for a separator" if is_separator else "clips for a detector"
                 raise UserError(
                     f"{each.folder} is a set of the kind '{each.kind}', without {lack}."
@@ -58,12 +60,20 @@ class Experiment:
         for model in filter(None, [self.start_from, self.separator, self.first]):
             if (rate := model.description.sample_rate) != self.description.sample_rate:
                 raise UserError(f"{model.path} is for {rate} Hz. Use that sample_rate here too.")
+        if self.knows_classes and not self.description.classes:
+            raise UserError("no two mixtures have a stem of the same name. Name stems by class.")
+
+    @property
+    def knows_classes(self) -> bool:
+        return isinstance(self.config, SeparatorConfig) and self.config.knows_classes
 
     @cached_property
     def description(self) -> Description:
         corpus = self.train[0].corpus
         values = corpus.model_dump(include={"classes", "sample_rate", "clip_seconds", "channel"})
         values["corpus"] = corpus.name
+        if self.knows_classes:
+            values["classes"] = separated_classes(corpus, self.train)
         if isinstance(self.config, SeparatorConfig):
             return validate(Description, values | {"separator": self.config}, "configuration")
         values |= {
@@ -116,8 +126,10 @@ class Experiment:
         """The model that this experiment will leave in a folder of `exp`, and the step to it."""
         stores: list[Step]
         if isinstance(self.config, SeparatorConfig):
-            train, valid = ([*map(self.dump.waveforms, sets)] for sets in (self.train, self.valid))
-            stores, keys = train + valid, [[step.key for step in sets] for sets in (train, valid)]
+            both = self.train, self.valid
+            stores = [self.dump.waveforms(s) for sets in both for s in sets if s.kind != "strong"]
+            # Strongly labelled sets are read from their audio, but are named in the same way.
+            keys = [[self.dump.waveforms(each).key for each in sets] for sets in both]
             stage, command, kind = 4, "train-separator", "TrainedSeparator"
         else:
             stores = [step for sets in self.detector_inputs for s in sets for step in s.steps]

@@ -37,8 +37,8 @@ def pack(
     description = detector.description
     integration = description.integration or ("late" if separator else None)
     untuned = TunedParameters.untuned(len(description.classes), integration)
+    frozen = detector.open_separator(separator) if separator else None
     packed = _assemble(model, separator, read_tuning(tuning) if tuning else untuned)
-    frozen = TrainedModel.open(separator) if separator else None
     attach_split(packed, SplitRecord(), [detector, frozen])
     _save(packed, output / MODEL)
     return output / MODEL

@@ -11,6 +11,7 @@ from sedsep.corpora.clip_set import ClipSet
 from sedsep.corpora.kinds import Family, Use
 from sedsep.corpora.prepared import table_for_dynamic_mixing
 from sedsep.corpora.split_records import prepared_split
+from sedsep.corpora.whole import is_cut
 from sedsep.detection.clips import KINDS
 from sedsep.detection.config import DetectorConfig, FineTuningConfig
 from sedsep.errors import UserError
@@ -27,6 +28,7 @@ from sedsep.recipe.tune import read_tuning
 from sedsep.recipe.variants import Variant, read_variants
 from sedsep.report.wording import EXTRA_TRAINING
 from sedsep.scoring.config import ScoringConfig
+from sedsep.separation.class_sets import separated_classes, with_named_stems
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,7 @@ class Plan:
         """The steps of this stage that the results rest on."""
         results = [model.step for model in self.separators.values()]
         results += [self.dump.estimates(clips, model) for _, clips, model in self.separation_tests]
+        results += [self.dump.stem_scores(clips, system.detector) for clips, system in self.bounds]
         for system in self.systems:
             models = system.detector, system.separator
             results += [system.detector.step, system.tuning]
@@ -88,13 +91,24 @@ class Plan:
     @cached_property
     def separation_tests(self) -> list[tuple[str, ClipSet, TrainedModel]]:
         """Each separator on each of its test sets, after the name of its variant."""
-        return [
-            (variant.name, clips, self.separators[variant.name])
-            for variant in self.variants
-            if variant.separator
-            for family in variant.separation_tests
-            for clips in self.separation_sets("test", family)
-        ]
+        tests = []
+        for variant in filter(lambda each: each.separator, self.variants):
+            model = self.separators[variant.name]
+            sets = [s for f in variant.separation_tests for s in self.separation_sets("test", f)]
+            if model.knows_classes:
+                sets = with_named_stems([*self._stem_tests, *sets], model.description.classes)
+            tests += [(variant.name, clips, model) for clips in sets]
+        return tests
+
+    @cached_property
+    def bounds(self) -> list[tuple[ClipSet, System]]:
+        """Each seed of the first detector, with each test set on whose true stems it is run."""
+        first = [system for system in self.systems if system.name == self.systems[0].name]
+        return [(clips, system) for clips in self._stem_tests for system in first]
+
+    @property
+    def _stem_tests(self) -> list[ClipSet]:
+        return [s for s in self.detection_sets("test") if s.has_stems and not is_cut(s.data)]
 
     @cached_property
     def systems(self) -> list[System]:
@@ -114,16 +128,31 @@ class Plan:
     def _separator(self, variant: Variant) -> TrainedModel:
         config, start = variant.separator, self.run.start_from
         assert config is not None
-        if not (train := self.separation_sets("train", config.data)):
+        train, valid = (self.separation_sets(use, config.data) for use in ("train", "validation"))
+        if config.knows_classes:
+            train = self._class_sets("train", train, variant)
+            valid = self._class_sets("validation", valid, variant)
+        if not train and config.knows_classes:
+            raise UserError(
+                f"{self.run.data} has no strong labels, and no stems that are named after a class. "
+                "A separator that knows the classes needs one or the other."
+            )
+        if not train:
             raise UserError(
                 f"{self.run.data} has no {config.data} mixtures to train the separator on. "
                 "Stage 2 makes them: run from --stage 2 with the same options."
             )
-        valid, seed = self.separation_sets("validation", config.data), self.run.options.seed
+        sounds = table_for_dynamic_mixing(self.run.data, self.run.corpus) if config.fresh else None
         start = start if start and start.description.separator else None
-        experiment = Experiment(config, train, valid, self.dump, seed, start)
+        experiment = Experiment(config, train, valid, self.dump, self.run.options.seed, start, sounds)
         name = f"separator_{self.run.options.tag or variant.separator_file}"
         return experiment.planned(self.run.exp, name)
+
+    def _class_sets(self, use: Use, stems: list[ClipSet], variant: Variant) -> list[ClipSet]:
+        """Those from which a separator can learn the classes: strong labels, and named stems."""
+        strong = [each for each in self._sets(use) if each.kind == "strong"]
+        classes = separated_classes(self.run.corpus, stems)
+        return strong + (with_named_stems(stems, classes) if variant.needs_stems else [])
 
     def _systems(self, variant: Variant, seed: int) -> Iterator[System]:
         assert variant.detector is not None

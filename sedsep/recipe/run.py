@@ -34,6 +34,11 @@ class Run:
         self.workdir = (options.workdir or self.recipe_dir).absolute()
         self.data, self.dump, self.exp = (self.workdir / name for name in ("data", "dump", "exp"))
 
+    @property
+    def tasks(self) -> set[str]:
+        """The recipe's, and separation if the options name a separator."""
+        return {*self.recipe.tasks, *(["separation"] if self.options.separator_config else [])}
+
     @cached_property
     def start_from(self) -> TrainedModel | None:
         path, default = self.options.start_from, self.recipe.start_from
@@ -66,7 +71,7 @@ class Run:
         """All the sets that stages 1 and 2 left in `data/`."""
         with locked(self.data):
             corpus, mixed = self.corpus, Mixed.read(self.data)
-            if mixed is None or mixed.made_from != self.mixing_digest:
+            if mixed is None or mixed.made_from not in self._valid_mixing_digests:
                 raise UserError(f"{self.data} is not mixed yet, or has changed. Stage 2 mixes it.")
             folders = [self.data / name for name in corpus.sets | mixed.sets]
             return [ClipSet(folder, DataSet.load(folder), corpus) for folder in folders]
@@ -79,7 +84,17 @@ class Run:
     @property
     def mixing_digest(self) -> str:
         """Of all that stage 2 reads."""
-        records, optional = (self.corpus, self.recipe), {"scoring", "desed_soundbank"}
+        return self._mixing_digest(self.recipe)
+
+    @property
+    def _valid_mixing_digests(self) -> tuple[str, str]:
+        """Version 0.2 had no crowded set. Its folders do without, until stage 2 is run again."""
+        sets = {name: each for name, each in self.recipe.mixed_sets.items() if name != "crowded"}
+        without = self.recipe.model_copy(update={"mixed_sets": sets})
+        return self.mixing_digest, self._mixing_digest(without)
+
+    def _mixing_digest(self, recipe: RecipeConfig) -> str:
+        records, optional = (self.corpus, recipe), {"scoring", "desed_soundbank"}
         return digest(
             [
                 each.model_dump(mode="json", exclude=optional, exclude_defaults=True)

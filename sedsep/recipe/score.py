@@ -3,7 +3,7 @@
 import logging
 import shlex
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -24,9 +24,10 @@ from sedsep.recipe.run import Run
 from sedsep.recipe.tune import DetectorModel, Scoring, SeparatorModel, open_system, read_scoring
 from sedsep.report.entries import MAX_CONFIRMED_CLASSES
 from sedsep.report.study import DetectionSystem, SeparationTest, Study, headline_set
-from sedsep.report.wording import STARTING_MODEL
+from sedsep.report.wording import STARTING_MODEL, TRUE_STEMS
 from sedsep.report.writing import write_results
 from sedsep.scoring import official
+from sedsep.separation.class_sets import with_named_stems
 
 logger = logging.getLogger(__name__)
 
@@ -56,6 +57,8 @@ def report(
             systems.append(_as_packed(stores, name, each))
         if description.separator:
             separation = [clips for clips in sets if clips.kind == "separation"]
+            if each.knows_classes:
+                separation = with_named_stems(sets, description.classes)
             separations += [_separation_test(stores, name, clips, each) for clips in separation]
     strong = [each for each in sets if each.kind == "strong" and systems]
     if not (strong or separations):
@@ -102,6 +105,7 @@ def run_stage(run: Run) -> None:
             _separation_test(plan.dump, name or "separator", clips, model)
             for name, clips, model in plan.separation_tests
         ],
+        bounds=[_bound(plan.dump, clips, system) for clips, system in plan.bounds],
         command=_rerun_command(run),
         criteria=run.recipe.scoring.criteria,
         confirmations=_confirm(plan, headline_set(tests)),
@@ -184,6 +188,11 @@ def _own_parameters(model: TrainedModel) -> TunedParameters:
 
 def _detection_system(dump: Dump, system: System, parameters: TunedParameters) -> DetectionSystem:
     detector, separator = system.detector, system.separator
+    # A separator that knows the classes is fused without storing its many sources.
+    if separator and separator.knows_classes:
+        sources = None
+    else:
+        sources = (lambda clips: dump.sources(clips, separator).result()) if separator else None
     return DetectionSystem(
         system.name,
         system.seed,
@@ -192,12 +201,21 @@ def _detection_system(dump: Dump, system: System, parameters: TunedParameters) -
         detector.description,
         parameters,
         scored=partial(dump.scored, detector=detector, separator=separator),
-        sources=(lambda clips: dump.sources(clips, separator).result()) if separator else None,
+        sources=sources,
+    )
+
+
+def _bound(dump: Dump, clips: ClipSet, system: System) -> tuple[str, DetectionSystem]:
+    scores = dump.stem_scores(clips, system.detector)
+    return clips.name, replace(
+        _detection_system(dump, system, system.parameters),
+        name=system.name + TRUE_STEMS,
+        scored=partial(dump.open_scores, scores, detector=system.detector),
     )
 
 
 def _separation_test(dump: Dump, name: str, clips: ClipSet, model: TrainedModel) -> SeparationTest:
-    stores = dump.stems(clips), dump.estimates(clips, model).result()
+    stores = None if model.knows_classes else dump.stems(clips), dump.estimates(clips, model).result()
     return SeparationTest(name, clips, model.path.parent, model.description, *stores)
 
 

@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 
 def has_stage(run: Run, name: str) -> bool:
-    if lacking := " or ".join(task for task in STAGES[name].tasks if task not in run.recipe.tasks):
+    if lacking := " or ".join(task for task in STAGES[name].tasks if task not in run.tasks):
         logger.info("Stage %d: skipped, as this recipe does no %s", [*STAGES].index(name), lacking)
     return not lacking
 

@@ -1,10 +1,22 @@
 """Stage 4: train the separator."""
 
+import logging
 from pathlib import Path
 from typing import Annotated
 
 import torch
 
+from sedsep.errors import UserError
+from sedsep.recipe.mix import soundbank_table_of
+from sedsep.recipe.train_detector import Soundbank
+from sedsep.separation.class_examples import ExampleSource, MixedExamples, StemExamples
+from sedsep.separation.class_separator import ClassSeparator
+from sedsep.separation.class_sets import with_named_stems
+from sedsep.separation.class_training import ClassSeparatorTraining
+from sedsep.soundscapes.soundbank import read_soundbank
+from sedsep.training.dynamic_mixing import DynamicMixer
+from sedsep.training.excerpts import LabelledAudio
+from sedsep.training.remixing import Remixer
 from sedsep.inference.pipeline import Pipeline
 from sedsep.recipe.cache import TrainedModel
 from sedsep.recipe.commands import ClipSeconds, DumpFolder, Output, SampleRate, command
@@ -20,14 +32,17 @@ from sedsep.training.schedule import TrainingConfig
 from sedsep.training.task import Task
 from sedsep.training.transfer import copy_weights
 
+logger = logging.getLogger(__name__)
+
 
 @command
 def train_separator(
-    config: Annotated[Path | SeparatorConfig, "a YAML file, or a preset: quick or best"],
+    config: Annotated[Path | SeparatorConfig, "a YAML file, or a preset: quick, best or named"],
     train: TrainSets,
     valid: ValidSets = (),
     output: Output = Path("separator"),
     separator_args: SeparatorArgs = "",
+    soundbank: Soundbank = None,
     start_from: StartFrom = None,
     seed: Seed = 0,
     retrain: Retrain = False,
@@ -37,6 +52,7 @@ def train_separator(
 ) -> Path:
     """Train a separator on sets with stems, and leave it in `model.safetensors` in the output.
 
+    One that knows the classes also trains on strongly labelled sets, by dynamic mixing.
     The same call resumes an interrupted training. It returns the path of the model file.
 
     >>> path = sedsep.train_separator(
@@ -45,15 +61,13 @@ def train_separator(
     >>> sources = sedsep.load(path).separate("kitchen.wav")
     """
     start = TrainedModel.open(start_from, "separator") if start_from else None
-    experiment = Experiment(
-        read_network_config(
-            SeparatorConfig, with_preset(config, "separator"), separator_args, start
-        ),
-        *open_training_sets(train, valid, start, sample_rate, clip_seconds),
-        Dump(dump or output / "dump"),
-        seed,
-        start,
+    config = read_network_config(
+        SeparatorConfig, with_preset(config, "separator"), separator_args, start
     )
+    sets = open_training_sets(train, valid, start, sample_rate, clip_seconds)
+    stores = Dump(dump or output / "dump")
+    sounds = soundbank_table_of(soundbank, sets[0][0], stores.root) if config.fresh else None
+    experiment = Experiment(config, *sets, stores, seed, start, sounds)
     return train_experiment(experiment, output, _build, retrain)
 
 
@@ -64,7 +78,40 @@ def _build(experiment: Experiment, device: torch.device) -> tuple[Pipeline, Task
         start = Pipeline.load(experiment.start_from.path).separator
         assert start is not None
         copy_weights(start, pipeline.separator, (), ())
-    train, valid = [*map(stems, experiment.train)], [*map(stems, experiment.valid)]
-    rate = experiment.description.sample_rate
-    task = SeparatorTraining(pipeline.separator, train, valid, rate, experiment.seed, device)
+    separator, rate, seed = pipeline.separator, experiment.description.sample_rate, experiment.seed
+    task: Task
+    if isinstance(separator, ClassSeparator):
+        clips = sum(len(each.data.clips) for each in experiment.train)
+        sources = _example_sources(experiment, separator, device)
+        task = ClassSeparatorTraining(separator, sources, clips, experiment.valid, rate, seed)
+    else:
+        train, valid = [*map(stems, experiment.train)], [*map(stems, experiment.valid)]
+        task = SeparatorTraining(separator, train, valid, rate, seed, device)
     return pipeline, task, experiment.config.training
+
+
+def _example_sources(
+    experiment: Experiment, separator: ClassSeparator, device: torch.device
+) -> list[ExampleSource]:
+    config, description, seed = separator.config, experiment.description, experiment.seed
+    rate, seconds = description.sample_rate, description.clip_seconds
+    sources: dict[str, ExampleSource] = {}
+    if config.fresh and experiment.soundbank:
+        sounds = read_soundbank(experiment.soundbank)
+        mixer = DynamicMixer(sounds, config.fresh, rate, seconds, seed, device)
+        sources["the soundbank"] = MixedExamples(separator, mixer)
+    strong = [(s.data.clips, s.data.events) for s in experiment.train if s.kind == "strong"]
+    if config.remix and strong and experiment.soundbank_share < 1:
+        audio = LabelledAudio(strong, rate, description.channel)
+        remixer = Remixer(audio, config.remix, config.stft.window, seconds, seed, device)
+        sources["the labelled recordings"] = MixedExamples(separator, remixer)
+    stems = [each for each in experiment.train if each.kind == "separation"]
+    if named := with_named_stems(stems, description.classes):
+        sources["stems"] = StemExamples(separator, [*map(experiment.dump.stems, named)], device)
+    if not sources:
+        raise UserError(
+            "nothing to learn the classes from. That takes `fresh` and a soundbank, `remix` and "
+            "strong labels, or stems that are named after the classes."
+        )
+    logger.info("The separator learns the classes from %s.", " and ".join(sources))
+    return list(sources.values())

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated
 
 import numpy as np
+import torch
 
 from sedsep.config import read_yaml, validate
 from sedsep.corpora.clip_set import ClipSet, open_sets
@@ -21,7 +22,7 @@ from sedsep.recipe.cache import TrainedModel
 from sedsep.recipe.commands import DumpFolder, Job, Jobs, Output, Set, command
 from sedsep.recipe.dump import Dump
 from sedsep.scoring.config import ScoringConfig
-from sedsep.training.devices import pick_device
+from sedsep.training.devices import pick_device, to_device
 
 logger = logging.getLogger(__name__)
 
@@ -92,19 +93,26 @@ def decode(
     device, config = pick_device(), detector.description.detector
     assert config is not None
     pipeline = Pipeline.load(model, device)
+    pools_activity = pipeline.description.pools_activity_of(frozen and frozen.description.separator)
+    if separator and (pools_activity or is_cut(clips.data)):
+        pipeline.separator = Pipeline.load(separator, device).separator
     if is_cut(clips.data):
-        if separator:
-            pipeline.separator = Pipeline.load(separator, device).separator
         recordings = clips.data.recordings
         write_recording_scores(output, pipeline, recordings, clips.corpus.channel, job, jobs)
         return
-    inputs = Dump(dump or output / "dump").detector_inputs(clips, config, frozen).open()
-    stored = Clips([inputs], device)
+    if pools_activity:
+        read = clips.reader()
+    else:
+        inputs = Dump(dump or output / "dump").detector_inputs(clips, config, frozen).open()
+        stored = Clips([inputs], device)
 
+    @torch.inference_mode()
     def scores(rows: np.ndarray) -> np.ndarray:
+        if pools_activity:
+            return pipeline.unfused_scores(to_device(read(rows), device)).cpu().numpy()
         return pipeline.signal_scores(stored.features(rows), *stored.embeddings(rows))
 
-    store_outputs(output, inputs.durations, scores, pipeline, job, jobs)
+    store_outputs(output, clips.data.durations, scores, pipeline, job, jobs)
 
 
 def open_system(
@@ -115,4 +123,4 @@ def open_system(
     description = detector.description
     (clips,) = open_sets([folder], description.sample_rate, description.clip_seconds)
     own = detector if description.separator else None
-    return clips, detector, TrainedModel.open(separator, "separator") if separator else own
+    return clips, detector, detector.open_separator(separator) if separator else own

@@ -38,10 +38,12 @@ class Variant:
     detector_file: str
     """Its name without `.yaml`, by which experiments are named."""
     separator_file: str
+    needs_stems: bool
+    """False if the separator trains on dynamic mixtures of the recipe's soundbank."""
 
 
 def read_variants(run: Run, is_full: bool) -> list[Variant]:
-    options, tasks = run.options, run.recipe.tasks
+    options, tasks = run.options, run.tasks
     if run.table:
         if options.detector_config or options.separator_config:
             raise UserError("--table names its own files. Change keys with --detector-args.")
@@ -57,7 +59,7 @@ def read_variants(run: Run, is_full: bool) -> list[Variant]:
 
 def families(variants: list[Variant]) -> set[Family]:
     """The families of separation sets that are trained or tested on."""
-    trained = {variant.separator.data for variant in variants if variant.separator}
+    trained = {each.separator.data for each in variants if each.separator and each.needs_stems}
     return trained | {family for variant in variants for family in variant.separation_tests}
 
 
@@ -67,7 +69,14 @@ def read_network_config(
     """The file with its overrides, fitted to the model to start from and to the `processes`."""
     config = load_config(kind, source, overrides)
     networks = (start.description.detector, start.description.separator) if start else ()
-    if start and (theirs := next((each for each in networks if isinstance(each, kind)), None)):
+    theirs = next((each for each in networks if isinstance(each, kind)), None)
+    if isinstance(theirs, SeparatorConfig) and isinstance(config, SeparatorConfig):
+        # The two kinds of separator share neither their weights nor their ways of training.
+        if theirs.knows_classes and not config.knows_classes:
+            config = load_config(kind, theirs, overrides)
+        elif config.knows_classes and not theirs.knows_classes:
+            theirs = None
+    if start and theirs:
         # Weights fit only the network that they come from.
         shape = {key: getattr(theirs, key) for key in ARCHITECTURE[kind]}
         for key in overridden_keys(overrides) & shape.keys():
@@ -92,13 +101,17 @@ def _variant(run: Run, name: str, row: Row) -> Variant:
     if row.separator:
         file = run.find_config("separator", row.separator)
         separator = read_network_config(SeparatorConfig, file, options.separator_args, *fitted_to)
-    tests = (run.table and run.table.separation_tests) or ((separator.data,) if separator else ())
+        separator = _with_scenes_of_recipe(run, separator)
+    is_mixed = run.corpus.origin == "soundbank" and "detection" in run.tasks
+    needs_stems = not (separator and separator.fresh and is_mixed)
+    own_tests = (separator.data,) if separator and needs_stems else ()
+    tests = (run.table and run.table.separation_tests) or own_tests
     integrations = row.integrations if detector and separator else ()
-    files = (Path(each or "").name.removesuffix(".yaml") for each in (row.detector, row.separator))
-    return Variant(name, detector, separator, integrations, tests, *files)
+    files = [Path(each or "").name.removesuffix(".yaml") for each in (row.detector, row.separator)]
+    return Variant(name, detector, separator, integrations, tests, files[0], files[1], needs_stems)
 
 
-def _with_scenes_of_recipe(run: Run, config: DetectorConfig) -> DetectorConfig:
+def _with_scenes_of_recipe(run: Run, config: M) -> M:
     """Keys that `fresh.scene` leaves out are taken from the training set's scene."""
     if not config.fresh:
         return config

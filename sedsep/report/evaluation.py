@@ -18,7 +18,7 @@ from sedsep.scoring.bootstrap import Result
 from sedsep.scoring.detection import evaluate_system
 from sedsep.scoring.psds import why_psds_misleads
 from sedsep.scoring.reference import Reference
-from sedsep.separation.evaluation import BY_ROLE, BY_STEM, score_roles, score_sources
+from sedsep.separation.evaluation import BY_ROLE, BY_STEM, ClassScores, score_roles, score_sources
 from sedsep.separation.mixtures import Mixtures
 from sedsep.separation.slots import Slots
 
@@ -58,6 +58,10 @@ def detection_entries(study: Study) -> list[Entry]:
                 if is_headline and system.name in study.confirmations:
                     entry.details["confirmation"] = study.confirmations[system.name]
             entries += found.values()
+            bounds = [system for name, system in study.bounds if name == clips.name]
+            if bounds and is_tuned == bool(study.tuning_set):
+                bound = _detection_entry(study, bounds, clips, is_tuned, "true_stems")
+                entries.append(replace(bound, details=bound.details | {"true_stems": True}))
     return entries
 
 
@@ -130,6 +134,8 @@ def _score_separation(test: SeparationTest) -> Result:
     assert test.description.separator is not None
     slots = Slots(test.description.separator.task, test.description.classes)
     clips = np.arange(len(Store(test.estimates)))
+    if test.references is None:
+        return ClassScores(Store(test.estimates).read(clips))
     if slots.tells_roles_apart:
         return score_roles(separated_clips(test, BY_ROLE, clips), slots)
     return score_sources(separated_clips(test, BY_STEM, clips))
@@ -139,6 +145,7 @@ def separated_clips(
     test: SeparationTest, slots: Slots, clips: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The references, laid out in `slots`, and the estimates of each of `clips`."""
+    assert test.references is not None
     mixtures = Mixtures([test.references], slots, torch.device("cpu"))
     estimates = Store(test.estimates)
     for clip in clips[:, None]:

@@ -42,6 +42,7 @@ DETECTION_CLIPS, SEPARATION_CLIPS = 2, 1
 def page_extras(study: Study, entries: Sequence[Entry], sweep: bytes | None) -> Extras:
     rows = [entry.row for entry in entries]
     shown = [e for e in entries if e.set == study.headline_set and wording.is_main(e.row, rows)]
+    shown = [e for e in shown if wording.is_detection(e.row) and "true_stems" not in e.row]
     sections, galleries, examples = [], [], []
     if shown:
         sections = class_sections(shown)
@@ -56,7 +57,7 @@ def page_extras(study: Study, entries: Sequence[Entry], sweep: bytes | None) -> 
         except UserError as error:
             # Scores rest on the stores, and outlive the audio files.
             logger.warning("The page will show no detected clips: %s", error)
-    if study.separations:
+    if study.separations and study.separations[0].references:
         examples.append(_separation_examples(study, entries[0]))
     trainings: dict[str, Mapping[Path, Config | None]] = {
         "Detector training": {s.experiment: s.description.detector for s in study.systems},
@@ -154,6 +155,7 @@ def _telling_clip(
 def _separation_examples(study: Study, entry: Entry) -> Examples:
     """Of the first separator, among the mixtures of several sources."""
     test = study.separations[0]
+    assert test.references is not None
     names = test.references.table["filename"].unique()
     gains = _improvements(entry.runs[0])
     examples = []

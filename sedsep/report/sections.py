@@ -52,6 +52,11 @@ def _detection(groups: Sequence[Sequence[Row]], criteria: Criteria) -> Section:
     )
     paragraphs = [" ".join(notes), wording.describe_criteria(criteria)]
     paragraphs += [note for group in groups for note in wording.psds_note(group[0])]
+    if any("true_stems" in row for row in rows):
+        paragraphs.append(
+            "The bound is what perfect separation would give: the detector hears each true event "
+            "alone, over a fainter background, and its scores are max-pooled."
+        )
     return Section("Detection", [*paragraphs, *_confirmation(rows)], tables)
 
 
@@ -108,6 +113,11 @@ def _separation(groups: Sequence[Sequence[Row]]) -> Section:
     if any(key.startswith("si_snri") for key in wording.present(wording.DECIBELS, rows)):
         notes.append(
             "Background, Foreground and Other are the SI-SNRi of each role's summed slots."
+        )
+    if wording.present(["named_si_snri", "absent_level"], rows):
+        notes.append(
+            "SI-SNRi is that of a class that is asked for by name, in the clips that hold it. "
+            "Absent is the level of its output in the other clips, relative to the mixture."
         )
     tables = [_scores(group, wording.DECIBELS | wording.SOURCE_COUNTS) for group in groups]
     return Section("Separation", [" ".join([*notes, INTERVALS])], tables)

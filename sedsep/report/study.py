@@ -40,9 +40,9 @@ class SeparationTest:
     clips: ClipSet
     experiment: Path
     description: Description
-    references: Stems
+    references: Stems | None
     estimates: Path
-    """The store of the separated sources."""
+    """The store of the separated sources. Without `references`, that of each class's scores."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,8 @@ class Study:
     command: str
     """What repeats the study."""
     criteria: Criteria = DCASE
+    bounds: Sequence[tuple[str, DetectionSystem]] = ()
+    """The name of a test set, and a detector that hears its true stems."""
     confirmations: Mapping[str, dict | None] = field(default_factory=dict)
     """The official scorers' check of the headline set, by system."""
     seeds: str = ""

@@ -13,6 +13,8 @@ DECIBELS = {
     "si_snri_background": "Background",
     "si_snri_foreground": "Foreground",
     "si_snri_other": "Other",
+    "named_si_snri": "SI-SNRi",
+    "absent_level": "Absent",
 }
 SOURCE_COUNTS = {
     "under_separation": "Under",
@@ -48,6 +50,7 @@ BACKGROUND = {"background_false_alarms_per_hour": "False alarms an hour"}
 LABELS = {key: f"{name} (dB)" for key, name in DECIBELS.items()}
 LABELS |= SOURCE_COUNTS | DETECTION | BACKGROUND
 EXTRA_TRAINING = " + extra training"
+TRUE_STEMS = " on true stems (bound)"
 STARTING_MODEL = "starting model"
 PAIRED_INTERVAL = ", paired 95% interval"
 OTHER_USES = {"tuning": "the tuning set itself", "validation": "also chose checkpoints"}

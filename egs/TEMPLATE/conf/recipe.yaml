@@ -11,6 +11,8 @@ mixed_sets:
   unlabelled: {kind: unlabelled, uses: [train], split: train, clips: 500, scene: *varied}
   validation: {kind: strong, uses: [validation, tuning], split: validation, clips: 300}
   eval: {kind: strong, uses: [test], split: eval, clips: 300}
+  # Where separation has most to give. Its stems let the report show how much.
+  crowded: {kind: strong, uses: [test], split: eval, clips: 300, stems: true, scene: {snr: [-3, 15], interferers: [3, 5]}}
 
   dry_train: {kind: separation, family: dry, uses: [train], split: train, clips: 2000, scene: *varied}
   dry_validation: {kind: separation, family: dry, uses: [validation], split: validation, clips: 100}
