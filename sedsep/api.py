@@ -11,6 +11,7 @@ from sedsep.detection.config import DetectorConfig
 from sedsep.detection.detector import Detector
 from sedsep.errors import UserError
 from sedsep.recipe.presets import with_preset
+from sedsep.separation import class_separator
 from sedsep.separation.config import SeparatorConfig
 from sedsep.separation.separator import Separator
 
@@ -61,7 +62,7 @@ def build_separator(
     settings = load_config(SeparatorConfig, with_preset(_source(config), "separator"), overrides)
     if not classes and any(group.by == "class" for group in settings.task):
         raise UserError("this separator's task has a slot for each class, so give `classes`.")
-    return Separator(settings, classes)
+    return class_separator.build_separator(settings, classes)
 
 
 def _source(config: ConfigSource) -> Path | dict[str, Any]:

@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME",
-        help="write this class's sound as NAME.wav, and all else as rest.wav; repeat it for several",
+        help="write this class as NAME.wav, and all else as rest.wav; repeat it for several",
     )
 
 

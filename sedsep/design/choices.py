@@ -59,12 +59,24 @@ class Choices:
 
 @dataclass
 class Design:
-    """The keys of `conf/recipe.yaml`, and the changes to the detector's two presets."""
+    """The keys of `conf/recipe.yaml`, and the changes to the networks' presets."""
 
     recipe: Choices = field(default_factory=Choices)
     quick: Choices = field(default_factory=Choices)
     best: Choices = field(default_factory=Choices)
     """`best` is based on `quick`, so these are only the keys that it sets again."""
+
+    @property
+    def named(self) -> Choices:
+        """The separator that knows the classes hears and varies sounds as the detector does."""
+        named = Choices()
+        if window := self.quick.values.get("features.window"):
+            named.add("stft.window", window - window % 2, "The detector's window.")
+            named.add("stft.hop", window // 2)
+        for key, value in self.quick.values.items():
+            if key.startswith(("remix.variation", "remix.pitch")):
+                named.add(key, value)
+        return named
 
 
 def time_text(seconds: float) -> str:

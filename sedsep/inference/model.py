@@ -2,7 +2,7 @@
 
 import logging
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeVar, Union, cast
@@ -26,6 +26,7 @@ from sedsep.inference.inputs import find_inputs
 from sedsep.inference.onnx_file import is_exported
 from sedsep.inference.onnx_pipeline import OnnxPipeline
 from sedsep.inference.streaming import Stream
+from sedsep.labels.matching import find_class
 from sedsep.scoring.curves import CURVE_COLUMNS
 from sedsep.scoring.goals import Goal, Request
 from sedsep.scoring.postprocessing import PostProcessing
@@ -201,14 +202,41 @@ class Model:
         )
 
     def separate(
-        self, audio: Audio, sample_rate: int | None = None, channel: int | None = None
+        self,
+        audio: Audio,
+        sample_rate: int | None = None,
+        channel: int | None = None,
+        *,
+        classes: str | Iterable[str] = (),
     ) -> np.ndarray:
         """Sources `[source, sample]` that sum to the input, at its rate and length.
 
+        With `classes`, they are the sound of each of those, in that order, and then the rest.
+
         >>> model.separate(np.zeros(44100), sample_rate=44100).shape
         (4, 44100)
+        >>> frog, rest = model.separate("pond.wav", classes="frog")
         """
-        return self._separate(self._recording(audio, sample_rate, channel), with_events=False)[0]
+        named = self.separable_classes(classes)
+        recording = self._recording(audio, sample_rate, channel)
+        return self._separate(recording, with_events=False, classes=named)[0]
+
+    def separable_classes(self, names: str | Iterable[str] = ()) -> list[str]:
+        """`names` as the model spells them, if it can separate by name.
+
+        Without names: all classes if the separator knows them, and otherwise none.
+        """
+        self.require("separator")
+        separator = self.networks("sources").separator
+        assert separator is not None
+        if not (typed := [names] if isinstance(names, str) else list(names)):
+            return self.classes if separator.config.knows_classes else []
+        if not (separator.slots.of_classes or self.pipeline.detects):
+            raise UserError(
+                f"{self.path}: its separator does not know the classes, and it holds no detector "
+                "to tell them. Use fused.safetensors, or train with --separator-config named."
+            )
+        return list(dict.fromkeys(self.classes[find_class(name, self.classes)] for name in typed))
 
     def separate_and_detect(
         self, audio: Audio, sample_rate: int | None = None, channel: int | None = None
@@ -255,11 +283,18 @@ class Model:
         events = find_events(self.pipeline, postprocessing, named)
         return with_bands(events, recordings, self.sample_rate) if bands else events
 
-    def _separate(self, recording: Recording, with_events: bool) -> tuple[np.ndarray, "Separation"]:
+    def _separate(
+        self, recording: Recording, with_events: bool, classes: Sequence[str] = ()
+    ) -> tuple[np.ndarray, "Separation"]:
         self.require("separator")
+        from sedsep.inference.named_sounds import separate_by_name
         from sedsep.inference.separating import separate_recordings
 
-        for separation in separate_recordings(self.networks("sources"), [recording], with_events):
+        if classes:
+            separations = separate_by_name(self.networks("sources"), [recording], classes)
+        else:
+            separations = separate_recordings(self.networks("sources"), [recording], with_events)
+        for separation in separations:
             sources = np.concatenate(list(separation.blocks()), axis=1)
         return sources, separation
 

@@ -144,6 +144,19 @@ class TrainedModel:
         experiment = re.fullmatch(rf".*_([0-9a-f]{{10}})/{MODEL}", path.as_posix())
         return cls(path, experiment[1] if experiment else digest(file_digest(path)), description)
 
+    @property
+    def knows_classes(self) -> bool:
+        """Whether it holds a separator with a slot for each class, and scores of its own."""
+        return bool((separator := self.description.separator) and separator.knows_classes)
+
+    def open_separator(self, path: Path) -> "TrainedModel":
+        """A separator to fuse with this detector."""
+        separator = self.open(path, "separator")
+        for name in ("classes", "sample_rate") if separator.knows_classes else ():
+            if getattr(separator.description, name) != getattr(self.description, name):
+                raise UserError(f"{path} and {self.path} differ in {name}. Train both on one set.")
+        return separator
+
 
 @contextmanager
 def claimed(steps: Iterable[Step]) -> Iterator[list[Step]]:

@@ -99,7 +99,9 @@ def run_stage(run: Run) -> None:
     if "paired" in wanted:
         read = {name: DataSet.load(run.data / name) for name in corpus.sets}
         made += provider.paired_sets(list((read | {each.name: each for each in made}).values()))
-    mixes_dynamically = any(c and c.fresh for each in variants for c in (each.detector, each.separator))
+    mixes_dynamically = any(
+        c and c.fresh for each in variants for c in (each.detector, each.separator)
+    )
     sounds = provider.training_sounds() if mixes_dynamically else None
     with locked(run.data):
         # Other options may have called for other sets of the same corpus, which stay valid.

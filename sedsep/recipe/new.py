@@ -71,9 +71,10 @@ def _configure(conf: Path, design: Design) -> None:
     if base := design.recipe.values.get("base"):
         (conf / "recipe.yaml").rename(conf / base)
     (conf / "recipe.yaml").write_text(design.recipe.to_yaml(), encoding="utf-8")
-    for name, choices in ("quick", design.quick), ("best", design.best):
+    presets = "detector/quick", "detector/best", "separator/named"
+    for name, choices in zip(presets, (design.quick, design.best, design.named), strict=True):
         if choices.values:
-            preset, head = conf / "detector" / f"{name}.yaml", Choices()
-            general = preset.rename(preset.with_stem(f"general_{name}"))
+            preset, head = conf / f"{name}.yaml", Choices()
+            general = preset.rename(preset.with_stem(f"general_{preset.stem}"))
             head.add("base", general.name, "The general preset. The rest suits this data.")
             preset.write_text(f"{head.to_yaml()}\n{choices.to_yaml()}", encoding="utf-8")

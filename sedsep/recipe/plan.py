@@ -144,7 +144,9 @@ class Plan:
             )
         sounds = table_for_dynamic_mixing(self.run.data, self.run.corpus) if config.fresh else None
         start = start if start and start.description.separator else None
-        experiment = Experiment(config, train, valid, self.dump, self.run.options.seed, start, sounds)
+        experiment = Experiment(
+            config, train, valid, self.dump, self.run.options.seed, start, sounds
+        )
         name = f"separator_{self.run.options.tag or variant.separator_file}"
         return experiment.planned(self.run.exp, name)
 

@@ -215,7 +215,10 @@ def _bound(dump: Dump, clips: ClipSet, system: System) -> tuple[str, DetectionSy
 
 
 def _separation_test(dump: Dump, name: str, clips: ClipSet, model: TrainedModel) -> SeparationTest:
-    stores = None if model.knows_classes else dump.stems(clips), dump.estimates(clips, model).result()
+    stores = (
+        None if model.knows_classes else dump.stems(clips),
+        dump.estimates(clips, model).result(),
+    )
     return SeparationTest(name, clips, model.path.parent, model.description, *stores)
 
 

@@ -7,27 +7,27 @@ from typing import Annotated
 import torch
 
 from sedsep.errors import UserError
-from sedsep.recipe.mix import soundbank_table_of
-from sedsep.recipe.train_detector import Soundbank
-from sedsep.separation.class_examples import ExampleSource, MixedExamples, StemExamples
-from sedsep.separation.class_separator import ClassSeparator
-from sedsep.separation.class_sets import with_named_stems
-from sedsep.separation.class_training import ClassSeparatorTraining
-from sedsep.soundscapes.soundbank import read_soundbank
-from sedsep.training.dynamic_mixing import DynamicMixer
-from sedsep.training.excerpts import LabelledAudio
-from sedsep.training.remixing import Remixer
 from sedsep.inference.pipeline import Pipeline
 from sedsep.recipe.cache import TrainedModel
 from sedsep.recipe.commands import ClipSeconds, DumpFolder, Output, SampleRate, command
 from sedsep.recipe.dump import Dump
 from sedsep.recipe.experiment import Experiment, TrainSets, ValidSets, open_training_sets
+from sedsep.recipe.mix import soundbank_table_of
 from sedsep.recipe.options import Retrain, Seed, SeparatorArgs, StartFrom
 from sedsep.recipe.presets import with_preset
+from sedsep.recipe.train_detector import Soundbank
 from sedsep.recipe.training import train_experiment
 from sedsep.recipe.variants import read_network_config
+from sedsep.separation.class_examples import ExampleSource, MixedExamples, StemExamples
+from sedsep.separation.class_separator import ClassSeparator
+from sedsep.separation.class_sets import with_named_stems
+from sedsep.separation.class_training import ClassSeparatorTraining
 from sedsep.separation.config import SeparatorConfig
 from sedsep.separation.training import SeparatorTraining
+from sedsep.soundscapes.soundbank import read_soundbank
+from sedsep.training.dynamic_mixing import DynamicMixer
+from sedsep.training.excerpts import LabelledAudio
+from sedsep.training.remixing import Remixer
 from sedsep.training.schedule import TrainingConfig
 from sedsep.training.task import Task
 from sedsep.training.transfer import copy_weights

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from sedsep.config import load_config, overridden_keys, validate
 from sedsep.corpora.kinds import Family
+from sedsep.corpora.prepared import Corpus
 from sedsep.detection.config import DetectorConfig
 from sedsep.errors import UserError
 from sedsep.recipe.cache import TrainedModel
@@ -102,7 +103,8 @@ def _variant(run: Run, name: str, row: Row) -> Variant:
         file = run.find_config("separator", row.separator)
         separator = read_network_config(SeparatorConfig, file, options.separator_args, *fitted_to)
         separator = _with_scenes_of_recipe(run, separator)
-    is_mixed = run.corpus.origin == "soundbank" and "detection" in run.tasks
+    corpus = Corpus.read(run.data)  # There is none yet when stage 0 checks the options.
+    is_mixed = corpus and corpus.origin == "soundbank" and "detection" in run.tasks
     needs_stems = not (separator and separator.fresh and is_mixed)
     own_tests = (separator.data,) if separator and needs_stems else ()
     tests = (run.table and run.table.separation_tests) or own_tests

@@ -78,7 +78,7 @@ class MixedExamples:
     def _shares(self, contents: Contents, frames: int) -> Iterator[tuple[int, Tensor | None]]:
         """The slots that a sound goes to, each with its share `[frame, 1]` unless it gets all."""
         if isinstance(contents, str) or not contents:
-            yield (self._slots[contents] if isinstance(contents, str) else -1), None
+            yield (self._slots.get(contents, -1) if isinstance(contents, str) else -1), None
             return
         # The classes in a recording were never apart, so each frame is shared by its labels.
         (is_active,) = self._is_active([contents], frames, self._frame_seconds)
@@ -89,7 +89,8 @@ class MixedExamples:
 
     def _is_active(self, clips: Sequence[list[Event]], frames: int, seconds: float) -> np.ndarray:
         """`[clip, frame, class]`, in frames of `seconds`."""
-        rows = [clip for clip, events in enumerate(clips) for _ in events]
+        clips = [[event for event in own if event.event_label in self._slots] for own in clips]
+        rows = [clip for clip, own in enumerate(clips) for _ in own]
         events = [event for own in clips for event in own]
         labels = [self._slots[event.event_label] for event in events]
         spans = np.reshape([event[:2] for event in events], (-1, 2))

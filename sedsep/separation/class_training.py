@@ -63,7 +63,9 @@ class ClassSeparatorTraining(Task):
         powers, is_active = self.sources[source].draw(turn, self.own_clips, random)
         levels, is_kept = decibels(powers.sum(1)), torch.ones_like(is_active[..., :1])
         self.conditions.apply(levels.unsqueeze(1), [is_active, is_kept], random)
-        decoded = slice(int(random.integers(min(DECODED_EVERY, is_kept.size(1)))), None, DECODED_EVERY)
+        decoded = slice(
+            int(random.integers(min(DECODED_EVERY, is_kept.size(1)))), None, DECODED_EVERY
+        )
         masks, activity = self.separator.estimate(levels, decoded)
         # Where a condition has replaced the sound, only the activity is learnt.
         powers = powers.unflatten(2, (-1, FRAMES_PER_STEP))[:, :, decoded]
@@ -95,7 +97,11 @@ class ClassSeparatorTraining(Task):
 
     def _frame_map(self, clips: ClipSet) -> float:
         separator, read, durations = self.separator, clips.reader(), clips.data.durations
-        hop, device, classes = separator.step_samples, separator.filters.device, separator.slots.classes
+        hop, device, classes = (
+            separator.step_samples,
+            separator.filters.device,
+            separator.slots.classes,
+        )
         frames = -(-clips.samples // hop)
         own = [
             separator.activity(to_device(read(rows), device), frames, hop).cpu().numpy()

@@ -23,7 +23,10 @@ from sedsep.training.dynamic_mixing import DynamicMixingConfig
 from sedsep.training.remixing import RemixConfig
 from sedsep.training.schedule import Fraction, TrainingConfig
 
-BY_CLASS = (Group(takes=("foreground",), by="class", kept=True), Group(takes=("background", "other")))
+BY_CLASS = (
+    Group(takes=("foreground",), by="class", kept=True),
+    Group(takes=("background", "other")),
+)
 """The task of a separator that knows the classes."""
 
 

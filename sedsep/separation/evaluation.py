@@ -8,7 +8,13 @@ import torch
 from sedsep.corpora.clip_set import ClipSet
 from sedsep.scoring.bootstrap import Result, Statistics
 from sedsep.scoring.means import MeanOfClips
-from sedsep.scoring.separation import EPSILON, SILENT_POWER, SeparationResult, score_mixture, si_snr_improvement
+from sedsep.scoring.separation import (
+    EPSILON,
+    SILENT_POWER,
+    SeparationResult,
+    score_mixture,
+    si_snr_improvement,
+)
 from sedsep.separation.class_separator import ClassSeparator
 from sedsep.separation.slots import MAX_PERMUTED_SLOTS, ROLES, Group, Slots
 from sedsep.training.devices import mixed_precision, to_device

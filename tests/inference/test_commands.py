@@ -139,7 +139,7 @@ def test_a_fused_model_names_each_sources_classes(make_model, record, capsys):
     for _ in ("fresh", "resumed"):
         assert run("separate", model, "in", "--output", "out") == 0
         rows = [line.split("\t") for line in capsys.readouterr().out.splitlines()[1:]]
-        held = [(name, label, source) for name, source, label in rows if label]
+        held = [(name, label, source) for name, source, label, _ in rows if label]
         assert [row[:2] for row in held] == [("a.flac", "low"), ("a.wav", "high")]
         assert all(soundfile.read(source)[0].std() > 0.1 for *_, source in held)
 

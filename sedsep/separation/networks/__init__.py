@@ -37,8 +37,8 @@ class WaveformSettings(BaseNetworkSettings):
 class ClassMaskSettings(BaseNetworkSettings):
     """Masks of the classes and the rest, which sum to 1. A step is two frames.
 
-    From scaled levels `[batch, frame, band]` and a slice of the steps, to the logits of those steps'
-    masks `[batch, slot, frame, band]`, and of all steps' activity `[batch, step, class]`.
+    From scaled levels `[batch, frame, band]` and a slice of the steps, to the logits of those
+    steps' masks `[batch, slot, frame, band]`, and of all activity `[batch, step, class]`.
     """
 
     bands: int = Field(default=64, gt=0, le=MAX_MEL_BANDS, multiple_of=16)

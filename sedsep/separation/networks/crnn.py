@@ -48,7 +48,9 @@ class CRNN(nn.Module):
         hidden = self._run_rnn(self.deep(middle).permute(0, 2, 3, 1).flatten(2))
         with torch.autocast(hidden.device.type, enabled=False):
             activity = self.classify(hidden.float())
-        middle = middle + self.context(hidden).unflatten(2, (middle.size(3), -1)).permute(0, 3, 1, 2)
+        middle = middle + self.context(hidden).unflatten(2, (middle.size(3), -1)).permute(
+            0, 3, 1, 2
+        )
         middle = (middle + self.merge(middle)).permute(0, 2, 3, 1)[:, decoded]
         # Each point of `middle` spans two frames and two bands of `fine`, and four of the input.
         batch, steps, bands, _ = middle.shape

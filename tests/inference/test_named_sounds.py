@@ -1,0 +1,123 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import soundfile
+
+import sedsep
+from sedsep.cli.main import main
+from sedsep.config import read_yaml
+from sedsep.inference.separating import class_shares
+from sedsep.inference.source_files import file_names
+
+BY_CLASS = [
+    {"takes": ["foreground"], "by": "class", "kept": True},
+    {"takes": ["background", "other"]},
+]
+EVENTS = [(0.3, 5.5, "low"), (2.4, 4.2, "high")]
+
+
+def run(*words):
+    return main(["separate", *map(str, words)])
+
+
+def error_db(estimate, reference):
+    return 10 * np.log10(np.sum((estimate - reference) ** 2) / np.sum(reference**2))
+
+
+@pytest.fixture(autouse=True)
+def in_tmp_path(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def fused(make_model):
+    return make_model("detector", "separator", integration="late", late_fusion={})
+
+
+@pytest.fixture
+def knows_classes(make_model, repository):
+    named = read_yaml(repository / "egs/TEMPLATE/conf/separator/named.yaml")
+    named["network"] |= {"channels": [2, 2, 2], "hidden": 2, "bands": 16}
+    return make_model("separator", separator=named | {"compression": None, "loss": {}})
+
+
+@pytest.mark.parametrize("rate", [8000, 22050])
+@pytest.mark.parametrize("kind", ["class-agnostic", "a slot for each class"])
+def test_a_class_is_separated_by_name(make_model, fused, tones, kind, rate):
+    by_slot = make_model("separator", separator={"task": BY_CLASS})
+    model = sedsep.load(fused if kind == "class-agnostic" else by_slot)
+    low, high = (tones([event], 6, rate) for event in EVENTS)
+    sounds = model.separate(low + high, rate, classes=["High", "middle"])
+    assert error_db(sounds[0], high) < -20 and error_db(sounds[2], low) < -20
+    assert sounds[1].std() < 0.01 * high.std()
+    np.testing.assert_allclose(sounds.sum(0), low + high, atol=1e-5)
+
+
+@pytest.mark.parametrize("samples", [1, 16000, 50001])
+def test_a_separator_that_knows_the_classes_takes_any_length(knows_classes, samples):
+    audio = np.random.default_rng(0).uniform(-1, 1, samples).astype(np.float32)
+    model = sedsep.load(knows_classes)
+    every = model.separate(audio, 8000)
+    high, rest = model.separate(audio, 8000, classes="high")
+    np.testing.assert_allclose([every.sum(0), high + rest], [audio, audio], atol=1e-5)
+    np.testing.assert_allclose(high, every[2], atol=1e-5)
+    assert not model.separate(0 * audio, 8000).any()
+
+
+def test_files_are_named_after_the_classes(fused, knows_classes, record, tones, tmp_path, capsys):
+    record("in/a.wav", EVENTS, 6)
+    assert run(fused, "in", "--class", "high", "--output", "out") == 0
+    assert capsys.readouterr().out.splitlines()[1:] == [
+        "a.wav\tout/a/high.wav\thigh\t1.00",
+        "a.wav\tout/a/rest.wav\t\t",
+    ]
+    high, rest = (soundfile.read(f"out/a/{name}.wav")[0] for name in ("high", "rest"))
+    assert error_db(high, tones(EVENTS[1:], 6)) < -20
+    np.testing.assert_allclose(high + rest, soundfile.read("in/a.wav")[0], atol=1e-5)
+    assert run(knows_classes, "in", "--output", "all") == 0
+    names = {path.stem for path in tmp_path.glob("all/a/*.wav")}
+    assert names == {"low", "middle", "high", "rest"}
+
+
+def test_earlier_classes_are_kept_and_not_taken_for_inputs(fused, record, tones, tmp_path):
+    record("in/a.wav", EVENTS, 6)
+    for label in ("high", "low", "middle", "high"):
+        assert run(fused, "in", "--class", label, "--output", "in") == 0
+    names = {path.stem for path in tmp_path.glob("in/**/*.wav")}
+    assert names == {"a", "high", "low", "middle", "rest"}
+    assert error_db(soundfile.read("in/a/rest.wav")[0], tones(EVENTS[:1], 6)) < -20
+    assert json.loads((tmp_path / "in/a/sources.json").read_text())["classes"] == {
+        "high.wav": ["high"],
+        "rest.wav": [],
+    }
+
+
+def test_what_cannot_be_separated_by_name_is_refused(fused, separator, record, tmp_path, capsys):
+    record("in/a.wav")
+    before = record("in/a/low.wav").read_bytes()
+    for model, label, output, message in [
+        (fused, "hihg", "out", "Did you mean 'high'?"),
+        (separator, "high", "out", "does not know the classes"),
+        (fused, "low", "in", "is an input"),
+    ]:
+        assert run(model, "in", "--class", label, "--output", output) == 1
+        assert message in capsys.readouterr().err
+    assert not (tmp_path / "out").exists() and (tmp_path / "in/a/low.wav").read_bytes() == before
+
+
+def test_any_class_gets_a_file_of_its_own():
+    classes = ["Dog", "dog", "rest", "../up", "a/b", "a:b", "source1", "é" * 200]
+    assert list(file_names(classes).values()) == [
+        f"{stem}.wav"
+        for stem in ("Dog", "dog_2", "rest_2", "_._up", "a_b", "a_b_2", "_source1", "é" * 75)
+    ]
+
+
+def test_leakage_is_not_listed_but_a_quiet_event_is():
+    energies = np.zeros((4, 10))
+    energies[:, 0], energies[2, 5] = [88, 6, 1, 4], 1
+    events = pd.DataFrame({"source": [1, 2, 3, 4, 3], "onset": [0, 0, 0, 0, 5]})
+    events = events.assign(offset=events.onset + 1, event_label="beep")
+    assert class_shares(events, energies, 1.0) == [{"beep": 0.88}, {}, {"beep": 0.02}, {}]
