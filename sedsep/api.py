@@ -18,7 +18,7 @@ from sedsep.separation.separator import Separator
 logger = logging.getLogger(__name__)
 
 ConfigSource = str | PathLike[str] | dict[str, Any]
-"""A preset ("quick" or "best"), a YAML file, or a mapping with the keys of such a file."""
+"""A preset such as "quick", a YAML file, or a mapping with the keys of such a file."""
 
 
 def build_detector(

@@ -139,7 +139,7 @@ class Dump:
     ) -> Step:
         assert detector.description.detector is not None
         pools_activity = detector.description.pools_activity_of(
-            separator and separator.description.separator
+            separator.description.separator if separator else None
         )
         if is_cut(clips.data) or pools_activity:
             # These are decoded from their audio, as `detect` does it.

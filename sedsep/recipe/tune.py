@@ -93,7 +93,7 @@ def decode(
     device, config = pick_device(), detector.description.detector
     assert config is not None
     pipeline = Pipeline.load(model, device)
-    pools_activity = pipeline.description.pools_activity_of(frozen and frozen.description.separator)
+    pools_activity = frozen and pipeline.description.pools_activity_of(frozen.description.separator)
     if separator and (pools_activity or is_cut(clips.data)):
         pipeline.separator = Pipeline.load(separator, device).separator
     if is_cut(clips.data):

@@ -122,8 +122,8 @@ class StemExamples:
         if batch.remix:
             stems = torch.stack([stem.roll(int(random.integers(len(stem))), 0) for stem in stems])
         gains = 10 ** (random.uniform(-batch.gain_db, batch.gain_db, (len(stems), 1)) / 10)
-        gains = _equalisers(len(stems), stems, random) * to_device(gains, stems.device).float()
-        powers = mixtures.gather(chosen, (stems * gains.unsqueeze(1)).flatten(1))
+        curves = _equalisers(len(stems), stems, random) * to_device(gains, stems.device).float()
+        powers = mixtures.gather(chosen, (stems * curves.unsqueeze(1)).flatten(1))
         powers = powers.unflatten(2, stems.shape[1:])
         by_step = powers[:, :-1].sum(3).unflatten(2, (-1, FRAMES_PER_STEP)).sum(3)
         return Examples(powers, (by_step > ACTIVE_POWER * by_step.amax(2, keepdim=True)).mT.float())

@@ -174,3 +174,16 @@ def test_a_detector_trains_on_yamnets_embeddings(recipe, steps, yamnet_path, tmp
     sedsep.train_detector(config, data, output=tmp_path, detector_args=keys, sample_rate=16_000)
     assert "mixed from the soundbank" in (tmp_path / "train.log").read_text()
     assert_never_waited(steps[tmp_path])
+
+
+def test_a_separator_learns_the_classes_without_waiting(recipe, steps, tmp_path):
+    sets = [recipe.workdir / "data" / name for name in ("strong", "dry_train")]
+    keys = f"{SHORT} batch.clips=2 network.channels=[2,2,2] network.hidden=2"
+    path = sedsep.train_separator("named", sets, sets[0].with_name("validation"), tmp_path, keys)
+    assert "from the soundbank and stems" in (tmp_path / "train.log").read_text()
+    assert_never_waited(steps[tmp_path])
+    audio = np.random.default_rng(0).normal(0, 0.1, 30_000).astype(np.float32)
+    on_gpu, on_cpu = (
+        sedsep.load(path, device).separate(audio, 8000, classes="low") for device in (None, "cpu")
+    )
+    np.testing.assert_allclose(on_gpu, on_cpu, atol=0.02)
