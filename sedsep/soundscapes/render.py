@@ -48,7 +48,10 @@ def render(scene: Scene, sounds: SoundCache | None = None) -> Soundscape:
     parts = []
     for source in scene.sources:
         part = _dry_audio(source, scene.sample_rate, sounds, rng)
-        part = _at_loudness(part, scene.sample_rate, scene.ref_db + source.snr)
+        # Loudness is measured at full scale, so that a quiet file passes the gate.
+        part = part * (1 / max(peak(part), 1e-12))
+        measured = _loudness(part, source, scene.sample_rate, sounds)
+        part *= 10 ** ((scene.ref_db + source.snr - max(measured, SILENCE_LUFS)) / 20)
         if source.role != "background":
             _fade(part, scene.sample_rate)
         if source.room:
@@ -75,12 +78,14 @@ def _dry_audio(
     return equalise(audio, sample_rate, source.equaliser) if source.equaliser else audio
 
 
-def _at_loudness(waveform: np.ndarray, sample_rate: int, lufs: float) -> np.ndarray:
-    """A scaled copy. Loudness is measured at full scale, so that a quiet file passes the gate."""
-    waveform = waveform * (1 / max(peak(waveform), 1e-12))
-    measured = max(integrated_loudness(waveform, sample_rate), SILENCE_LUFS)
-    waveform *= 10 ** ((lufs - measured) / 20)
-    return waveform
+def _loudness(waveform: np.ndarray, source: Source, sample_rate: int, sounds: SoundCache) -> float:
+    """A sound that is used unaltered, as backgrounds usually are, is measured only once."""
+    is_altered = source.start or source.pitch or source.speed != 1 or source.equaliser
+    if is_altered or isinstance(source.sound, Noise):
+        return integrated_loudness(waveform, sample_rate)
+    if (key := (source.sound, source.duration, sample_rate)) not in sounds.loudness:
+        sounds.loudness[key] = integrated_loudness(waveform, sample_rate)
+    return sounds.loudness[key]
 
 
 def _fade(waveform: np.ndarray, sample_rate: int) -> None:

@@ -16,6 +16,8 @@ class SoundCache:
     def __init__(self, capacity: int = CACHE_BYTES) -> None:
         self._free = capacity
         self._kept: dict[tuple[Sound, int], np.ndarray] = {}
+        self.loudness: dict[tuple[Sound, float, int], float] = {}
+        """LUFS at full scale of unaltered sounds, by sound, duration and sample rate."""
 
     def excerpt(self, sound: Sound, start: float, duration: float, sample_rate: int) -> np.ndarray:
         """`duration` seconds from `start`, looped where the file ends. The result is shared."""
@@ -39,7 +41,9 @@ class SoundCache:
         first = int(start * sample_rate)
         if first + samples <= len(whole):
             return whole[first : first + samples]
-        return np.resize(np.roll(whole, -first), samples)
+        first %= len(whole)
+        loops, rest = divmod(first + samples, len(whole))
+        return np.concatenate([*[whole] * loops, whole[:rest]])[first:]
 
     def _whole(self, sound: Sound, sample_rate: int) -> np.ndarray:
         if (waveform := self._kept.get((sound, sample_rate))) is None:
