@@ -49,8 +49,8 @@ class MixedExamples:
 
     def draw(self, step: int, clips: int, random: np.random.Generator) -> Examples:
         mixtures, separator = self.mixer.draw(step, clips), self.separator
-        frames, bands = self._frames(), separator.filters.size(1)
-        powers = separator.filters.new_zeros(clips, separator.slots.count, frames, bands)
+        frames, bands = self._frames(), separator.bands.filters.size(1)
+        powers = separator.bands.filters.new_zeros(clips, separator.slots.count, frames, bands)
         equalisers = iter(_equalisers(sum(len(each.parts) for each in mixtures), powers, random))
         for slots, mixture in zip(powers, mixtures, strict=True):
             for (first, audio, gain), contents in zip(mixture.parts, mixture.contents, strict=True):

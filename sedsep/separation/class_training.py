@@ -53,7 +53,7 @@ class ClassSeparatorTraining(Task):
         self.steps_per_epoch = max(clips_per_epoch // config.batch.clips, 1)
         self.own_clips = config.batch.clips // distributed.world_size()
         # `Conditions` draws its noise and its clicks through a front end with the same bands.
-        bands = LogMelConfig(**config.stft.model_dump(), mels=separator.filters.size(1))
+        bands = LogMelConfig(**config.stft.model_dump(), mels=separator.bands.filters.size(1))
         self.front_end = LogMel(bands, sample_rate)
         self.conditions = Conditions(CONDITIONS, self.front_end, FRAMES_PER_STEP)
 
@@ -99,7 +99,7 @@ class ClassSeparatorTraining(Task):
         separator, read, durations = self.separator, clips.reader(), clips.data.durations
         hop, device, classes = (
             separator.step_samples,
-            separator.filters.device,
+            separator.bands.filters.device,
             separator.slots.classes,
         )
         frames = -(-clips.samples // hop)

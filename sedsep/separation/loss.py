@@ -24,7 +24,9 @@ def variable_source_loss(
     with torch.autocast(references.device.type, enabled=False):
         energies = references.square().sum(-1)
         errors = _pairwise_errors(references, estimates, energies)
-    matched = errors.gather(2, _match(errors.detach(), permuted).unsqueeze(-1)).squeeze(-1)
+    # Slots are matched by the loss without its thresholds.
+    order = best_order(torch.log10(errors.detach() + EPSILON), permuted)
+    matched = errors.gather(2, order.unsqueeze(-1)).squeeze(-1)
     mixture_energy = references.sum(1).square().sum(-1, keepdim=True)
     active = energies > references.size(-1) * 1e-16
     floor = torch.where(active, ACTIVE_THRESHOLD * energies, INACTIVE_THRESHOLD * mixture_energy)
@@ -39,10 +41,9 @@ def _pairwise_errors(references: Tensor, estimates: Tensor, energies: Tensor) ->
     return (energies.unsqueeze(2) - 2 * products + estimated.unsqueeze(1)).clamp_min(0)
 
 
-def _match(errors: Tensor, permuted: Sequence[range]) -> Tensor:
-    """The best permutation: the index of each reference's estimate, by the unthresholded loss."""
-    costs = torch.log10(errors + EPSILON)
-    order = torch.arange(errors.size(1), device=errors.device).repeat(len(errors), 1)
+def best_order(costs: Tensor, permuted: Sequence[range]) -> Tensor:
+    """For `[batch, reference, estimate]`, each reference's estimate in the cheapest permutation."""
+    order = torch.arange(costs.size(1), device=costs.device).repeat(len(costs), 1)
     for span in permuted:
         group = slice(span.start, span.stop)
         order[:, group] = span.start + assign(costs[:, group, group])

@@ -71,13 +71,13 @@ class Mixtures:
         slots.index_add_(0, to_device(targets, stems.device), stems)
         return slots.unflatten(0, (len(clips), -1))
 
-    def stems(self, clips: np.ndarray, remix: np.random.Generator | None) -> Tensor:
-        """The stems of `clips`. With `remix`, the n-th stem is that of a random clip instead."""
+    def stem_rows(self, clips: np.ndarray, remix: np.random.Generator | None) -> np.ndarray:
+        """The rows of the clips' stems. With `remix`, the n-th stem is that of a random clip."""
         rows = self.rows[clips]
         if remix is None:
-            return self.waveforms[rows[rows != ABSENT]]
+            return rows[rows != ABSENT]
         columns = [self._columns[column] for column in np.nonzero(rows != ABSENT)[1]]
-        return self.waveforms[np.array([remix.choice(column) for column in columns])]
+        return np.array([remix.choice(column) for column in columns])
 
 
 def with_class_roles(stems: pd.DataFrame, classes: Sequence[str]) -> pd.DataFrame:

@@ -6,8 +6,9 @@ import torch
 from torch import Tensor, nn
 
 from sedsep.features.logmel import magnitude
+from sedsep.separation.bands import MelBands
 from sedsep.separation.config import SeparatorConfig
-from sedsep.separation.networks import ComplexMaskSettings, WaveformSettings
+from sedsep.separation.networks import BandMaskSettings, ComplexMaskSettings, WaveformSettings
 from sedsep.separation.slots import Slots
 from sedsep.separation.stft import Stft
 from sedsep.training.network_size import limited_size
@@ -21,9 +22,16 @@ class Separator(nn.Module):
         self.slots = Slots(config.task, classes)
         self.stft = Stft(config.stft)
         self.network = config.network.build(self.stft.bins, self.slots.count)
+        self.bands: MelBands | None = None
+        if isinstance(config.network, BandMaskSettings):
+            self.bands = MelBands(self.stft.bins, config.network.bands)
 
     def forward(self, mixtures: Tensor) -> Tensor:
         """`[batch, sample]` to sources `[batch, slot, sample]`, which sum to their mixture."""
+        if self.bands:
+            spectra = self.stft(mixtures)
+            masks = self.bands.to_bins(self.log_band_masks(self.bands.powers(spectra)).exp())
+            return self.stft.masked_inverse(spectra, masks, mixtures.size(1))
         if isinstance(self.config.network, WaveformSettings):
             sources, weights = self._from_waveforms(mixtures)
         elif isinstance(self.config.network, ComplexMaskSettings):
@@ -31,6 +39,14 @@ class Separator(nn.Module):
         else:
             sources, weights = self._from_magnitude_masks(mixtures)
         return make_consistent(sources, mixtures, weights)
+
+    def log_band_masks(self, powers: Tensor) -> Tensor:
+        """From `[batch, frame, band]` to the logarithms of masks `[batch, slot, frame, band]`."""
+        batch, frames, bands = powers.shape
+        logits = self.network(self._compressed(powers.clamp_min(1e-30).sqrt()))
+        sizes = {"slot": self.slots.count, "frame": frames, "band": bands}
+        self.config.network.check_output(logits, batch=batch, **sizes)
+        return logits.to(powers.dtype).log_softmax(1)
 
     def _from_waveforms(self, mixtures: Tensor) -> tuple[Tensor, Tensor]:
         sources, weights = self._run_network(
@@ -40,14 +56,14 @@ class Separator(nn.Module):
 
     def _from_complex_masks(self, mixtures: Tensor) -> tuple[Tensor, Tensor]:
         spectra = self.stft(mixtures)
-        features = torch.view_as_real(spectra.sgn() * self._compressed_magnitudes(spectra))
+        features = torch.view_as_real(spectra.sgn() * self._compressed(magnitude(spectra)))
         masks, weights = self._run_network(features, **self._mask_sizes(spectra), part=2)
         masks = torch.complex(*masks.float().transpose(1, 2).unbind(-1))
         return self.stft.inverse(spectra.unsqueeze(1) * masks, mixtures.size(1)), weights
 
     def _from_magnitude_masks(self, mixtures: Tensor) -> tuple[Tensor, Tensor]:
         spectra = self.stft(mixtures)
-        features = self._compressed_magnitudes(spectra)
+        features = self._compressed(magnitude(spectra))
         logits, weights = self._run_network(features, **self._mask_sizes(spectra))
         logits = logits.transpose(1, 2).to(torch.float32, memory_format=torch.contiguous_format)
         return self.stft.masked_inverse(spectra, logits.sigmoid(), mixtures.size(1)), weights
@@ -64,8 +80,7 @@ class Separator(nn.Module):
         self.config.network.check_output(logits, batch=batch, slot=slots)
         return estimate, logits.float().softmax(-1)
 
-    def _compressed_magnitudes(self, spectra: Tensor) -> Tensor:
-        magnitudes = magnitude(spectra)
+    def _compressed(self, magnitudes: Tensor) -> Tensor:
         if self.config.compression is None:
             return magnitudes
         level = magnitudes.mean((1, 2), keepdim=True).clamp_min(1e-20)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from sedsep.scoring.separation import MixtureScore, SeparationResult, score_mixture
+from sedsep.separation.band_training import BandMagnitudes, band_loss
 from sedsep.separation.loss import variable_source_loss
 from sedsep.separation.mixtures import Mixtures, Stems
 from sedsep.separation.separator import Separator
@@ -33,6 +34,8 @@ class SeparatorTraining(Task):
         self.separator, self.config = separator, separator.config
         self.sample_rate, self.seed = sample_rate, seed
         self.mixtures = Mixtures(train, separator.slots, device)
+        waveforms = self.mixtures.waveforms
+        self.stems = BandMagnitudes(waveforms, separator) if separator.bands else waveforms
         self.validation_mixtures = (
             Mixtures(validation, separator.slots, device) if validation else None
         )
@@ -44,12 +47,16 @@ class SeparatorTraining(Task):
     def forward(self, step: int, progress: float) -> dict[str, Tensor]:
         start = self.config.loss.inactive_from
         clips = self.all_clips if progress >= start else self.multi_source_clips
-        references = self._references(clips[self._sampler(clips).batch(step)], step)
-        estimates = self.separator(references.sum(1))
-        active, inactive = variable_source_loss(
-            references, estimates, self.separator.slots.permuted
-        )
         weight = self.config.loss.inactive_weight if progress >= start else 0.0
+        clips, permuted = clips[self._sampler(clips).batch(step)], self.separator.slots.permuted
+        stems = self._augmented_stems(clips, step)
+        if self.separator.bands:
+            powers = self.mixtures.gather(clips, stems.square().flatten(1))
+            powers = powers.unflatten(2, stems.shape[1:])
+            return band_loss(powers, self.separator.log_band_masks(powers.sum(1)), permuted, weight)
+        references = self.mixtures.gather(clips, stems)
+        estimates = self.separator(references.sum(1))
+        active, inactive = variable_source_loss(references, estimates, permuted)
         return {"active": active, "inactive": weight * inactive}
 
     def validate(self) -> dict[str, float]:
@@ -71,29 +78,33 @@ class SeparatorTraining(Task):
     def _sampler(self, clips: np.ndarray) -> Sampler:
         return Sampler(len(clips), self.config.batch.clips, [self.seed])
 
-    def _references(self, clips: np.ndarray, step: int) -> Tensor:
+    def _augmented_stems(self, clips: np.ndarray, step: int) -> Tensor:
+        """Waveforms `[stem, sample]`, or for band masks magnitudes `[stem, frame, band]`."""
         batch = self.config.batch
         random = np.random.default_rng([self.seed, step, distributed.rank()])
-        stems = self.mixtures.stems(clips, random if batch.remix else None)
-        count, samples = stems.shape
-        length = min(round(batch.seconds * self.sample_rate), samples) if batch.seconds else samples
+        stems = self.stems[self.mixtures.stem_rows(clips, random if batch.remix else None)]
+        rate = self.sample_rate / (self.config.stft.hop if self.separator.bands else 1)
+        whole = stems.size(1)
+        length = min(max(round(batch.seconds * rate), 1), whole) if batch.seconds else whole
         if batch.remix:
             stems = _excerpts_with_sound(stems, length)
-        elif length < samples:
-            start = random.integers(samples - length + 1)
+        elif length < whole:
+            start = random.integers(whole - length + 1)
             stems = stems[:, start : start + length]
         if batch.gain_db:
-            gains = 10 ** (random.uniform(-batch.gain_db, batch.gain_db, (count, 1)) / 20)
+            shape = len(stems), *[1] * (stems.ndim - 1)
+            gains = 10 ** (random.uniform(-batch.gain_db, batch.gain_db, shape) / 20)
             stems = stems * to_device(gains.astype(np.float32), stems.device)
-        return self.mixtures.gather(clips, stems)
+        return stems
 
 
 def _excerpts_with_sound(stems: Tensor, length: int) -> Tensor:
     """A random excerpt of each stem that includes a loud moment, wrapping around at the end."""
-    count, samples = stems.shape
-    block = max(samples // 100, 1)
-    loudness = stems.unfold(1, block, block).norm(dim=2)
+    count, whole = stems.shape[:2]
+    block = max(whole // 100, 1)
+    loudness = stems[:, : whole - whole % block].view(count, whole // block, -1).norm(dim=2)
     moments = (loudness * torch.rand_like(loudness)).argmax(1) * block
-    starts = (moments - torch.randint_like(moments, max(length - block, 1))) % samples
+    starts = (moments - torch.randint_like(moments, max(length - block, 1))) % whole
     looped = torch.cat([stems, stems[:, :length]], dim=1)
-    return looped.unfold(1, length, 1)[torch.arange(count, device=stems.device), starts]
+    excerpts = looped.unfold(1, length, 1).movedim(-1, 2)
+    return excerpts[torch.arange(count, device=stems.device), starts]

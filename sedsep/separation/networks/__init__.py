@@ -25,6 +25,13 @@ class NetworkSettings(BaseNetworkSettings):
     `[batch, frame, slot, bin]`."""
 
 
+class BandMaskSettings(BaseNetworkSettings):
+    """Masks for mel bands: from magnitudes `[batch, frame, band]` to logits
+    `[batch, slot, frame, band]`. A softmax over the slots makes masks that sum to 1."""
+
+    bands: int = Field(default=64, gt=1, le=MAX_MEL_BANDS)
+
+
 class ComplexMaskSettings(BaseNetworkSettings):
     """Complex masks: from the STFT `[batch, frame, bin, 2]` to unbounded masks
     `[batch, frame, slot, bin, 2]`. The last axes hold the real and the imaginary part."""
