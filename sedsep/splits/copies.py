@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
+from functools import lru_cache
 from typing import Generic, TypeVar
 
 import numpy as np
 
 from sedsep.audio.files import audio_info
 from sedsep.errors import UserError
+from sedsep.files import signature
 from sedsep.progress import progress
 from sedsep.splits.fingerprints import (
     CODEC_PADDING,
@@ -79,20 +81,28 @@ def find_originals(sounds: Iterable[Sound]) -> dict[Sound, Sound]:
 def is_copy(first: Sound, second: Sound) -> bool:
     """Whether the waveforms agree from start to end, apart from gain, delay and coding noise."""
     try:
-        seconds = max(duration_of(first), duration_of(second))
-        rate = _rate_to_compare_at(first, second)
-        blocks = zip(*(read_blocks(sound, seconds, rate) for sound in (first, second)), strict=True)
-        agreed = disagreed = 0
-        for one, other in blocks:
-            if one.any() and other.any():
-                plain, whitened = _correlations(one, other, rate)
-                agrees = plain >= LEAST_CORRELATION and whitened >= LEAST_WHITENED_CORRELATION
-                agreed, disagreed = agreed + agrees, disagreed + (not agrees)
-            # A codec may garble a very quiet block of a long recording.
-            if disagreed > 1 + agreed // 4:
-                return False
-    except UserError:
+        # In one order, since splitting and checking meet the sounds in different orders.
+        first, second = sorted((first, second))
+        return _is_copy(first, second, signature([*first, *second]))
+    except (UserError, OSError):
         return False
+
+
+@lru_cache(maxsize=2**18)
+def _is_copy(first: Sound, second: Sound, _signature: str) -> bool:
+    """Cached until the files change, since splitting and checking both ask for it."""
+    seconds = max(duration_of(first), duration_of(second))
+    rate = _rate_to_compare_at(first, second)
+    blocks = zip(*(read_blocks(sound, seconds, rate) for sound in (first, second)), strict=True)
+    agreed = disagreed = 0
+    for one, other in blocks:
+        if one.any() and other.any():
+            plain, whitened = _correlations(one, other, rate)
+            agrees = plain >= LEAST_CORRELATION and whitened >= LEAST_WHITENED_CORRELATION
+            agreed, disagreed = agreed + agrees, disagreed + (not agrees)
+        # A codec may garble a very quiet block of a long recording.
+        if disagreed > 1 + agreed // 4:
+            return False
     return agreed > 3 * disagreed
 
 
