@@ -91,6 +91,15 @@ class Description(BaseDescription):
         return bool(separator and separator.knows_classes) and self.integration in (None, "late")
 
 
+def read_model_file(
+    path: Path, description_only: bool = False
+) -> tuple[dict[str, Tensor], Description]:
+    weights, description = read_tensors(path, FORMAT_VERSION, description_only)
+    if "step" in description:
+        raise UserError(f"{path}: a checkpoint. Use the model.safetensors beside it.")
+    return weights, validate(Description, description, str(path))
+
+
 class Pipeline(nn.Module, BasePipeline):
     """A model's networks in PyTorch. Clips are tensors on this module's device."""
 
@@ -169,10 +178,7 @@ class Pipeline(nn.Module, BasePipeline):
 
     @classmethod
     def load(cls, path: Path, device: torch.device | str = "cpu") -> "Pipeline":
-        weights, description = read_tensors(path, FORMAT_VERSION)
-        if "step" in description:
-            raise UserError(f"{path}: a checkpoint. Use the model.safetensors beside it.")
-        described = validate(Description, description, str(path))
+        weights, described = read_model_file(path)
         # Building an encoder can make layers that it then drops, such as Whisper's decoder.
         budget = 4 * sum(each.numel() for each in weights.values()) + SPARE_PARAMETERS
         try:

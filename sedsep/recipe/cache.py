@@ -136,9 +136,9 @@ class TrainedModel:
     @classmethod
     def open(cls, path: Path, network: str | None = None) -> "TrainedModel":
         """`network`, "detector" or "separator", is one that the file has to hold."""
-        from sedsep.inference.pipeline import Pipeline  # torch is slow to import
+        from sedsep.inference.pipeline import read_model_file  # torch is slow to import
 
-        description, path = Pipeline.load(path).description, path.absolute()
+        description, path = read_model_file(path, description_only=True)[1], path.absolute()
         if network and not getattr(description, network):
             raise UserError(f"{path}: holds no {network}.")
         experiment = re.fullmatch(rf".*_([0-9a-f]{{10}})/{MODEL}", path.as_posix())

@@ -30,14 +30,17 @@ def write_tensors(
         os.fsync(file.fileno())
 
 
-def read_tensors(path: Path, version: int) -> tuple[dict[str, Tensor], dict[str, Any]]:
+def read_tensors(
+    path: Path, version: int, description_only: bool = False
+) -> tuple[dict[str, Tensor], dict[str, Any]]:
     if not path.is_file():
         raise UserError(f"{path}: {'a folder, not a file' if path.is_dir() else 'no such file'}.")
     try:
         with safetensors.safe_open(path, "pt") as file:
             description = _parse_description(path, (file.metadata() or {}).get("sedsep", "{}"))
             check_format(path, description.pop("format_version", None), version)
-            return {name: file.get_tensor(name) for name in file.keys()}, description  # noqa: SIM118
+            names = [] if description_only else file.keys()
+            return {name: file.get_tensor(name) for name in names}, description
     except (safetensors.SafetensorError, ValueError, TypeError) as error:
         raise UserError(f"{path}: damaged, or not a safetensors file ({error}).") from None
 
