@@ -1,8 +1,10 @@
 """Checks of audio and its labels, and a summary of how much there is of each class."""
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 
 import pandas as pd
 
@@ -11,6 +13,8 @@ from sedsep.corpora.datadir import DataSet
 from sedsep.corpora.validation_report import ValidationReport
 from sedsep.errors import listed
 from sedsep.splits.copies import find_originals
+
+logger = logging.getLogger(__name__)
 
 SLACK = 0.02
 """Seconds by which rounded times, or a codec's padding, may overshoot a file's end."""
@@ -132,6 +136,20 @@ def summary(sets: Sequence[DataSet]) -> str:
         table = pd.DataFrame(counts).fillna(0).astype(int).sort_index()
         tables.append(table.rename_axis(index=None, columns="class").to_string())
     return "\n\n".join(tables)
+
+
+def report_sets(sets: list[DataSet], data: Path) -> None:
+    """Log how many of each set's clips are usable, missing and unreadable."""
+    rows = []
+    for each in sets:
+        problems = [] if each.left_out is None else list(each.left_out["problem"])
+        counts = each.expected, len(each.clips), *map(problems.count, ("missing", "unreadable"))
+        rows.append((each.name, each.info.kind, *counts))
+    if rows:
+        columns = ["set", "kind", "expected", "usable", "missing", "unreadable"]
+        logger.info("%s", pd.DataFrame(rows, columns=columns).to_string(index=False))
+    if any(each.expected > len(each.clips) for each in sets):
+        logger.warning("Clips that are left out are listed in %s/<set>/left_out.tsv", data)
 
 
 def _labels(data_set: DataSet) -> pd.DataFrame:

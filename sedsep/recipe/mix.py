@@ -7,6 +7,7 @@ from typing import Annotated
 
 from sedsep.checksums import Checksums
 from sedsep.config import load_config
+from sedsep.corpora.check import report_sets
 from sedsep.corpora.clip_set import ClipSet
 from sedsep.corpora.datadir import DataSet, Family
 from sedsep.corpora.mixed import MixedSet, plan_set, render_clips
@@ -26,7 +27,6 @@ from sedsep.recipe.cache import Step, key
 from sedsep.recipe.commands import Job, Jobs, Output, command
 from sedsep.recipe.corpus import corpus_provider
 from sedsep.recipe.launch import complete
-from sedsep.recipe.prepare import report_sets
 from sedsep.recipe.run import Run
 from sedsep.soundscapes.soundbank import read_soundbank, scan_soundbank
 

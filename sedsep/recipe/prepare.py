@@ -3,10 +3,7 @@
 import logging
 from pathlib import Path
 
-import pandas as pd
-
-from sedsep.corpora.check import summary
-from sedsep.corpora.datadir import DataSet
+from sedsep.corpora.check import report_sets, summary
 from sedsep.corpora.inputs import record_inputs
 from sedsep.corpora.local.provider import SCRIPT, is_whole_corpus, run_script
 from sedsep.corpora.ownership import generated_names, remove_generated
@@ -122,16 +119,3 @@ def _report(contents: Contents, report: ValidationReport, data: Path) -> None:
         logger.info("%s", summary(contents.all_sets))
     for line in report.lines():
         logger.info("%s", line)
-
-
-def report_sets(sets: list[DataSet], data: Path) -> None:
-    rows = []
-    for each in sets:
-        problems = [] if each.left_out is None else list(each.left_out["problem"])
-        counts = each.expected, len(each.clips), *map(problems.count, ("missing", "unreadable"))
-        rows.append((each.name, each.info.kind, *counts))
-    if rows:
-        columns = ["set", "kind", "expected", "usable", "missing", "unreadable"]
-        logger.info("%s", pd.DataFrame(rows, columns=columns).to_string(index=False))
-    if any(each.expected > len(each.clips) for each in sets):
-        logger.warning("Clips that are left out are listed in %s/<set>/left_out.tsv", data)

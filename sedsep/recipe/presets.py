@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Literal, TypeVar
 
-T = TypeVar("T")
+from sedsep.recipe import TEMPLATE
 
-CONF = Path(__file__).with_name("template") / "conf"
+T = TypeVar("T")
 
 
 def with_preset(config: Path | T, network: Literal["detector", "separator"]) -> Path | T:
     """The template's file if `config` is a preset's name, such as `quick`; otherwise `config`."""
     if isinstance(config, Path) and not config.is_file():
-        presets = {Path(file.stem): file for file in (CONF / network).glob("*.yaml")}
+        presets = {Path(file.stem): file for file in (TEMPLATE / "conf" / network).glob("*.yaml")}
         return presets.get(config, config)
     return config
