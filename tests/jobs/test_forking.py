@@ -33,6 +33,22 @@ def test_a_forked_job_has_one_thread_and_its_own_log(finish):
     assert logs.final_status(Path("2.log")) == 0
 
 
+def test_a_stage_that_has_trained_on_several_threads_can_fork(finish):
+    """A fork that used OpenMP's threads would wait for ever for those of its parent."""
+    Path("work.py").write_text(
+        "import numpy, torch\n"
+        "ones = torch.ones(8, 16, 64, 64, requires_grad=True)\n"
+        "torch.nn.Conv2d(16, 16, 3)(ones).relu().sum().backward()\n"
+        "torch.fft.rfft(torch.ones(300, 300) @ torch.ones(300, 300))\n"
+        "numpy.ones((300, 300)) @ numpy.ones((300, 300))\n"
+        "print('threads:', torch.get_num_threads())"
+    )
+    training = "import torch; torch.set_num_threads(2); exec(open('work.py').read())"
+    done = finish(sys.executable, "-c", training + STAGE)
+    assert (done.returncode, done.stdout) == (0, "threads: 2\n"), done.stderr
+    assert "threads: 1" in Path("1.log").read_text()
+
+
 @pytest.mark.parametrize(
     ("work", "message"),
     [("exit(7)", "status 7"), ("1 / 0", "ZeroDivision"), ("import os; os.abort()", "SIGABRT")],
