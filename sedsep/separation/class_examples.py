@@ -30,7 +30,7 @@ class Examples(NamedTuple):
     powers: Tensor
     """`[clip, slot, frame, band]`."""
     activity: Tensor
-    """`[clip, step, class]`, 0 or 1."""
+    """`[clip, step, class]`: the share of a step in which a class is active."""
 
 
 class ExampleSource(Protocol):
@@ -61,8 +61,8 @@ class MixedExamples:
                     own = sound if share is None else sound * share[heard]
                     slots[slot, heard].addcmul_(own, equaliser, value=gain**2)
         events, seconds = [each.events for each in mixtures], FRAMES_PER_STEP * self._frame_seconds
-        is_active = self._is_active(events, frames // FRAMES_PER_STEP, seconds)
-        return Examples(powers, to_device(is_active, powers.device).float())
+        active = self._activity(events, frames // FRAMES_PER_STEP, seconds)
+        return Examples(powers, to_device(active, powers.device).float())
 
     def _frames(self) -> int:
         stft = self.separator.stft
@@ -81,20 +81,21 @@ class MixedExamples:
             yield (self._slots.get(contents, -1) if isinstance(contents, str) else -1), None
             return
         # The classes in a recording were never apart, so each frame is shared by its labels.
-        (is_active,) = self._is_active([contents], frames, self._frame_seconds)
+        (is_active,) = self._activity([contents], frames, self._frame_seconds) > 0
         shares = np.column_stack([is_active, ~is_active.any(1)]).astype(np.float32)
         shares /= shares.sum(1, keepdims=True)
         for slot in np.flatnonzero(shares.any(0)):
             yield int(slot), to_device(shares[:, [slot]], self.mixer.device)
 
-    def _is_active(self, clips: Sequence[list[Event]], frames: int, seconds: float) -> np.ndarray:
+    def _activity(self, clips: Sequence[list[Event]], frames: int, seconds: float) -> np.ndarray:
         """`[clip, frame, class]`, in frames of `seconds`."""
         clips = [[event for event in own if event.event_label in self._slots] for own in clips]
         rows = [clip for clip, own in enumerate(clips) for _ in own]
         events = [event for own in clips for event in own]
         labels = [self._slots[event.event_label] for event in events]
         spans = np.reshape([event[:2] for event in events], (-1, 2))
-        return activity(rows, labels, spans, (len(clips), frames, len(self._slots)), seconds, True)
+        shape = len(clips), frames, len(self._slots)
+        return activity(rows, labels, spans, shape, seconds, True, partial=True)
 
 
 class StemExamples:

@@ -14,6 +14,7 @@ from sedsep.features.logmel import LogMel, LogMelConfig
 from sedsep.scoring.checkpoints import frame_map
 from sedsep.scoring.frame_scores import FrameScores
 from sedsep.scoring.reference import Reference
+from sedsep.separation.band_training import LOUDNESS_EXPONENT
 from sedsep.separation.class_examples import ExampleSource
 from sedsep.separation.class_separator import (
     FRAMES_PER_STEP,
@@ -30,9 +31,7 @@ from sedsep.training.task import Task
 CONDITIONS = AugmentationConfig(plain_noise=0.06, low_pass=0.08, loud_sounds=0.1, clicks=0.1)
 DECODED_EVERY = 2
 """Masks are computed for one step in this many. Neighbouring steps would teach little more."""
-LOUDNESS_EXPONENT = 0.3
-"""A point of the spectrogram counts by its power to this exponent, roughly as loudness grows."""
-SNR_WEIGHT, ACTIVITY_WEIGHT = 0.03, 3.0
+SI_SNR_WEIGHT, ACTIVITY_WEIGHT = 0.05, 3.0
 VALIDATION_BATCH = 4
 
 
@@ -71,11 +70,11 @@ class ClassSeparatorTraining(Task):
         powers = powers.unflatten(2, (-1, FRAMES_PER_STEP))[:, :, decoded]
         powers = (powers * is_kept[:, None, decoded, :, None]).flatten(2, 3)
         with torch.autocast(powers.device.type, enabled=False):
-            cross_entropy, snr = mask_losses(masks, powers)
+            cross_entropy, distortion = mask_losses(masks, powers)
             wrong_activity = F.binary_cross_entropy_with_logits(activity, is_active)
         return {
             "masks": cross_entropy,
-            "snr": SNR_WEIGHT * snr,
+            "si_snr": SI_SNR_WEIGHT * distortion,
             "activity": ACTIVITY_WEIGHT * wrong_activity,
         }
 
@@ -115,19 +114,25 @@ class ClassSeparatorTraining(Task):
 def mask_losses(logits: Tensor, powers: Tensor) -> tuple[Tensor, Tensor]:
     """Two losses of the masks' logits, given the slots' true powers `[clip, slot, frame, band]`.
 
-    The first is the cross-entropy with each slot's share of the power. The second is minus the SNR
-    in decibels that the masks would give the classes that are present, if phases are independent.
+    The first is the cross-entropy with each slot's share of the power. The second is minus the
+    SI-SNR in decibels of the classes that are present, on average over the sounds' phases.
     """
     log_masks, mixture = logits.log_softmax(1), powers.sum(1, keepdim=True) + SILENT_POWER
     loudness = mixture**LOUDNESS_EXPONENT
-    weights = loudness / (loudness.sum((2, 3), keepdim=True) * mixture)
-    cross_entropy = -(log_masks * (powers * weights)).sum() / len(powers)
-    masks, classes = log_masks[:, :-1].exp(), powers[:, :-1]
-    energies = classes.sum((2, 3))
-    # The error is (1 - mask)² times the class's power, plus mask² times that of the others.
-    errors = energies + (masks * (masks * mixture).sub(classes, alpha=2)).sum((2, 3))
-    is_present = energies > 1e-6 * mixture.sum((2, 3))
-    ratios = (errors / torch.where(is_present, energies, 1)).clamp_min(0) + ACTIVE_THRESHOLD
+    targets = powers * (loudness / loudness.sum((2, 3), keepdim=True) / mixture)
+    # A slot counts by the square root of its share, so that brief sounds are not overlooked.
+    shares = targets.sum((2, 3))
+    weights = (shares + 1e-3).rsqrt()
+    weights = weights / (weights * shares).sum(1, keepdim=True).clamp_min(1e-6)
+    cross_entropy = -((log_masks * targets).sum((2, 3)) * weights).sum() / len(powers)
+
+    masks, classes, total = log_masks[:, :-1].exp(), powers[:, :-1], mixture.sum((2, 3))
+    energies, products, estimated = (
+        each.sum((2, 3)) / total for each in (classes, masks * classes, masks * masks * mixture)
+    )
+    explained = products.square() / (energies * estimated + 1e-18)
+    ratios = ((1 - explained).clamp_min(0) + ACTIVE_THRESHOLD) / (explained + ACTIVE_THRESHOLD)
+    is_present = energies > 1e-6
     return cross_entropy, 10 * (ratios.log10() * is_present).sum() / is_present.sum().clamp_min(1)
 
 

@@ -4,6 +4,7 @@ import torch
 
 from sedsep.config import load_config
 from sedsep.errors import UserError
+from sedsep.scoring.separation import si_snr
 from sedsep.separation.class_examples import MixedExamples
 from sedsep.separation.class_separator import ClassSeparator
 from sedsep.separation.class_training import mask_losses
@@ -26,18 +27,23 @@ def separator(preset):
     return ClassSeparator(load_config(SeparatorConfig, preset, keys), ["a", "b"]).eval()
 
 
-def test_the_snr_loss_is_that_of_the_masked_waveform(separator):
+def test_the_si_snr_loss_is_that_of_the_masked_waveform(separator):
     torch.manual_seed(0)
     stems = torch.randn(3, 40000) * torch.tensor([[1.0], [0.0], [2.0]])
+    stems[0, 20000:] = 0
     powers = separator.band_powers(separator.stft(stems))[None]
-    masks = torch.tensor([0.3, 0.1, 0.6])
-    _, loss = mask_losses(masks.log()[:, None, None].expand_as(powers), powers)
-    error = (0.3 * stems.sum(0) - stems[0]).square().sum() / stems[0].square().sum()
-    assert loss.item() == pytest.approx(10 * error.log10().item(), abs=0.1)
+    logits = torch.zeros_like(powers)
+    logits[0, 0, :200] = np.log(4)  # Its mask is 2/3 in the first half, and then 1/3.
+    estimate = stems.sum(0) * torch.where(torch.arange(40000) < 20000, 2, 1)
+    assert -mask_losses(logits, powers)[1].item() == pytest.approx(
+        si_snr(stems[0], estimate), abs=0.3
+    )
 
 
 def test_the_true_shares_minimise_the_cross_entropy():
-    powers = torch.rand(2, 3, 4, 5) + 0.1
+    # Slots are weighted by their size, so these have the same values in other places.
+    values = torch.rand(2, 1, 3, 5) + 0.1
+    powers = torch.cat([values.roll(shift, 2) for shift in range(3)], dim=1)
     logits = powers.log().requires_grad_()
     mask_losses(logits, powers)[0].backward()
     assert logits.grad.abs().max() < 1e-6
@@ -65,7 +71,7 @@ def test_each_sound_goes_to_the_slot_of_its_class(separator, monkeypatch):
     unit = separator.band_powers(separator.stft(recording[None]))[0, 2:78].sum(1).mean()
     expected = [[0, 0, 1, 1], [0, 9, 0, 0], [1 + 4, 1, 0, 0]]
     np.testing.assert_allclose(by_quarter / unit, expected, rtol=0.15)
-    assert activity[0].T.nonzero().tolist() == [
+    assert activity[0].T.round().nonzero().tolist() == [
         *([0, step] for step in range(20, 40)),
         *([1, step] for step in range(10, 20)),
     ]
