@@ -10,3 +10,6 @@ Family = Literal["dry", "reverberant", "paired"]
 """Which separation sets belong together. A `paired` clip is a soundscape plus a dry mixture."""
 StemRole = Literal["background", "foreground", "other"]
 """`foreground` is a labelled event, `background` the sound behind it, `other` anything else."""
+
+CROWDED_SET = "crowded"
+"""The template's second test set, whose scenes are harder than those that are trained on."""

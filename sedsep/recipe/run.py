@@ -7,6 +7,7 @@ from sedsep.config import load_config
 from sedsep.corpora.clip_set import ClipSet
 from sedsep.corpora.datadir import DataSet
 from sedsep.corpora.inputs import check_inputs
+from sedsep.corpora.kinds import CROWDED_SET
 from sedsep.corpora.prepared import Corpus, Mixed
 from sedsep.errors import UserError
 from sedsep.files import digest, locked
@@ -89,7 +90,7 @@ class Run:
     @property
     def _valid_mixing_digests(self) -> tuple[str, str]:
         """Version 0.2 had no crowded set. Its folders do without, until stage 2 is run again."""
-        sets = {name: each for name, each in self.recipe.mixed_sets.items() if name != "crowded"}
+        sets = {name: each for name, each in self.recipe.mixed_sets.items() if name != CROWDED_SET}
         without = self.recipe.model_copy(update={"mixed_sets": sets})
         return self.mixing_digest, self._mixing_digest(without)
 

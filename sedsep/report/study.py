@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from sedsep.corpora.clip_set import ClipSet
+from sedsep.corpora.kinds import CROWDED_SET
 from sedsep.fusion.tuning import ScoredSet, TunedParameters
 from sedsep.inference.pipeline import Description
 from sedsep.scoring.criteria import DCASE, Criteria
@@ -89,4 +90,8 @@ class Study:
 
 def headline_set(test_sets: Sequence[ClipSet]) -> ClipSet | None:
     """The test set to quote: if there is one, a set that decided nothing."""
-    return min(test_sets, key=lambda clips: len(clips.data.info.uses), default=None)
+    return min(
+        test_sets,
+        key=lambda clips: (len(clips.data.info.uses), clips.name == CROWDED_SET),
+        default=None,
+    )

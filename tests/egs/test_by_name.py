@@ -54,6 +54,7 @@ def test_from_a_soundbank_with_fusion_and_the_bound(finished, tmp_path):
     keys = f"{SMALL} fresh.scene.pitch=0 fresh.scene.variation=off"
     output = recipe.run("--stage", 2, "--separator-config", "named", "--separator-args", keys)
     assert "learns the classes from the soundbank" in output
+    assert ", eval (" in output.partition("Detection: ")[2].splitlines()[0]  # Still the headline.
     assert_separates(recipe.workdir / "exp/models/separator.safetensors")
     rows = {row["system"]: row["metrics"] for row in recipe.results if row["set"] == "crowded"}
     assert rows["separator"]["named_si_snri"] > 3 and rows["separator"]["absent_level"] < -10
