@@ -4,6 +4,7 @@ import copy
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,8 @@ log = logging.getLogger(__name__)
 
 # In a track with more events than this, overlaps are found by binary search.
 LINEAR_SEARCH_LIMIT = 3
+# Where clips hold more classes than this, sorting all events is quicker than trying each track.
+MOST_TRACKS_TO_TRY = 8
 
 
 class Reference:
@@ -152,6 +155,24 @@ class Reference:
 
     def overlaps(self, events: Events) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The pairs of rows of `events` and `lasting` that overlap, and the seconds they share."""
+        truth, tracks = self.lasting, np.diff(self.first_track)[events.clip]
+        is_crowded = tracks.sum() > MOST_TRACKS_TO_TRY * len(events)
+        event, true = self._sweep(events) if is_crowded else self._try_each_track(events)
+        seconds = np.minimum(events.offset[event], truth.offset[true])
+        seconds -= np.maximum(events.onset[event], truth.onset[true])
+        touching = np.flatnonzero(seconds > 0)
+        return event[touching], true[touching], seconds[touching]
+
+    def _sweep(self, events: Events) -> tuple[np.ndarray, np.ndarray]:
+        """The pairs in which one starts during the other, in order."""
+        event, true = _starting_within(events, self.lasting, "left")
+        later_true, later_event = _starting_within(self.lasting, events, "right")
+        event, true = np.append(event, later_event), np.append(true, later_true)
+        order = np.lexsort((true, event))
+        return event[order], true[order]
+
+    def _try_each_track(self, events: Events) -> tuple[np.ndarray, np.ndarray]:
+        """The pairs that may overlap, in order."""
         truth = self.lasting
         event, track = expand(self.first_track[events.clip], self.first_track[events.clip + 1])
         bounds = np.searchsorted(self.track_of_event, np.arange(len(self.track_clip) + 1))
@@ -162,8 +183,14 @@ class Reference:
         first[long] = offsets.searchsorted(keyed(track[long], events.onset[event[long]]))
         stop[long] = onsets.searchsorted(keyed(track[long], events.offset[event[long]]))
         pair, true = expand(first, stop)
-        event = event[pair]
-        seconds = np.minimum(events.offset[event], truth.offset[true])
-        seconds -= np.maximum(events.onset[event], truth.onset[true])
-        touching = np.flatnonzero(seconds > 0)
-        return event[touching], true[touching], seconds[touching]
+        return event[pair], true
+
+
+def _starting_within(
+    outer: Events, inner: Events, side: Literal["left", "right"]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Pairs of their rows. With "left", an inner event may start together with the outer one."""
+    order = np.argsort(starts := keyed(inner.clip, inner.onset), kind="stable")
+    first = starts[order].searchsorted(keyed(outer.clip, outer.onset), side)
+    rows, places = expand(first, starts[order].searchsorted(keyed(outer.clip, outer.offset)))
+    return rows, order[places]

@@ -129,15 +129,18 @@ def _correlations(one: np.ndarray, other: np.ndarray, rate: int) -> tuple[float,
 
 def _aligned(one: np.ndarray, other: np.ndarray, rate: int) -> tuple[np.ndarray, np.ndarray]:
     """`other` is delayed to match `one`, to a fraction of a sample."""
+    from scipy import fft  # Slow to import.
+
     reach, steps = min(round(CODEC_PADDING * rate), len(one) // 2), 4
     size = 1 << (len(one) + reach).bit_length()
-    spectrum = np.fft.rfft(other, size)
-    cross = np.fft.rfft(one, size) * spectrum.conj()
+    spectrum = fft.rfft(other, size)
+    cross = fft.rfft(one, size) * spectrum.conj()
     # Partly whitened, since a tone alone matches at every period.
-    matches = abs(np.fft.irfft(cross / (np.sqrt(abs(cross)) + 1e-20), steps * size))
+    matches = abs(fft.irfft(cross / (np.sqrt(abs(cross)) + 1e-20), steps * size))
     lags = np.arange(-steps * reach, steps * reach + 1)
     delay = lags[matches[lags].argmax()] / steps
-    shifted = np.fft.irfft(spectrum * np.exp(-2j * np.pi * np.fft.rfftfreq(size) * delay), size)
+    phase = (-2 * np.pi * (fft.rfftfreq(size) * delay % 1)).astype(np.float32)
+    shifted = fft.irfft(spectrum * (np.cos(phase) + 1j * np.sin(phase)), size)
     return one, shifted[: len(one)].astype(np.float32)
 
 

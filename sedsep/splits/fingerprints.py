@@ -117,9 +117,11 @@ def samples_digest(sound: Sound) -> bytes:
 
 def short_time_spectra(waveform: np.ndarray) -> np.ndarray:
     """`[frame, bin]`. Even the shortest sound gets a few frames for each cell."""
+    from scipy import fft  # Slow to import, but far quicker than NumPy's in float32.
+
     hop = np.clip(len(waveform) // (4 * TIME_CELLS), 1, WINDOW // 2)
     frames = np.lib.stride_tricks.sliding_window_view(np.pad(waveform, WINDOW // 2), WINDOW)
-    return np.fft.rfft(frames[::hop] * np.hanning(WINDOW).astype(np.float32))
+    return fft.rfft(frames[::hop] * np.hanning(WINDOW).astype(np.float32))
 
 
 def _read(sound: Sound, start: float, seconds: float, rate: int) -> np.ndarray:

@@ -190,3 +190,22 @@ def test_tagging_equals_scikit_learn():
             "tagging_map": metrics.average_precision_score(true, scores),
         }
     )
+
+
+@pytest.mark.parametrize("classes", [2, 30])
+def test_overlaps_are_those_of_all_pairs(classes):
+    random = np.random.default_rng(0)
+
+    def table():
+        onsets = random.integers(0, 60, 150)
+        columns = {"filename": random.choice(["a", "b"], 150), "onset": onsets}
+        columns["offset"] = onsets + random.integers(0, 4, 150)
+        return pd.DataFrame(columns).assign(
+            event_label=random.integers(0, classes, 150).astype(str)
+        )
+
+    reference, found = Reference(table(), {"a": 70, "b": 70}).index([table()])
+    true = reference.lasting
+    shared = np.minimum.outer(found.offset, true.offset) - np.maximum.outer(found.onset, true.onset)
+    pairs = np.nonzero((shared > 0) & np.equal.outer(found.clip, true.clip))
+    np.testing.assert_array_equal(reference.overlaps(found), [*pairs, shared[pairs]])
