@@ -19,6 +19,7 @@ logger = logging.getLogger(__name__)
 
 RECORD = "provenance.json"
 DONE = ".done"
+MODEL = "model.safetensors"
 
 Figures = dict[str, list[float]]
 # Another processor rounds differently. Muon's update may be computed in bfloat16.

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from sedsep.errors import UserError
 from sedsep.files import write_text
-from sedsep.recipe.cross_validation import make_folds, mean_scores
+from sedsep.recipe.cross_validation import make_folds
+from sedsep.report.folds import mean_scores
 
 logger = logging.getLogger(__name__)
 

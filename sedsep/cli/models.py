@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import sedsep
-from sedsep.cli.startup import quick_imports
+from sedsep.cli.startup import keep_freed_memory, quick_imports
 from sedsep.cli.trust import add_trust_argument
 
 if TYPE_CHECKING:
@@ -31,7 +31,5 @@ def load_model(path: Path, classes: Iterable[str] = ()) -> "Model":
         from sedsep.inference.onnx_file import is_exported
 
         if not is_exported(path):
-            from sedsep.training.devices import keep_freed_memory
-
             keep_freed_memory()
         return sedsep.load(path, classes=classes)

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from sedsep.cli.startup import keep_freed_memory
 from sedsep.scoring.source_folders import score_folders
 from sedsep.scoring.summary import format_summary, summarise
 
@@ -18,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    keep_freed_memory()
     result = score_folders(options.references, options.estimates)
     other = options.baseline_estimates
     baseline = score_folders(options.references, other) if other else None

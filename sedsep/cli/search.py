@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from sedsep.cli.models import add_audio_arguments
-from sedsep.cli.startup import quick_imports
+from sedsep.cli.startup import keep_freed_memory, quick_imports
 from sedsep.errors import UserError
 from sedsep.files import write_text
 from sedsep.inference.inputs import Inputs, find_inputs, protect
@@ -38,7 +38,7 @@ def run(options: argparse.Namespace) -> int:
     with quick_imports():
         from sedsep.downloads.yamnet import obtain_yamnet
         from sedsep.inference.search import ExamplePipeline, read_example
-        from sedsep.training.devices import keep_freed_memory, open_device
+        from sedsep.training.devices import open_device
 
     keep_freed_memory()
     waveforms = [read_example(path, options.between) for path in examples]

@@ -5,7 +5,6 @@ stage of the recipe in the current folder.
 """
 
 import argparse
-import gc
 import inspect
 import logging
 import os
@@ -15,7 +14,7 @@ from pathlib import Path
 
 from sedsep import external
 from sedsep.cli.parameters import add_parameters, given_parameters
-from sedsep.cli.startup import quick_imports
+from sedsep.cli.startup import keep_freed_memory, quick_imports, release_freed_memory
 from sedsep.cli.trust import add_trust_argument
 from sedsep.recipe import COMMANDS, STAGES
 from sedsep.recipe.options import Hardware, Options
@@ -81,7 +80,7 @@ def _run_recipe(options: argparse.Namespace) -> int:
     asked = [options.command, *options.then]
     try:
         for index, name in enumerate(names if options.command == "run" else asked):
-            gc.collect()  # Whatever the last stage has left would be frozen with the next imports.
+            release_freed_memory()
             if index and options.then and _holds_a_gpu():
                 _restart([name, *options.words[1:], "--then", *asked[index + 1 :]])
             if has_stage(run := Run(given), name):
@@ -107,23 +106,17 @@ def _prepare_process(name: str, hardware: Hardware, is_job: bool) -> None:
     """Make the settings that hold for the whole process, which Python callers would not want."""
     if hardware.ngpu == 0:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    if not COMMANDS[name].uses_torch:
+    keep_freed_memory()
+    if not (is_job and COMMANDS[name].launcher in WITH_A_NETWORK):
         return
     with quick_imports():
-        from sedsep.training.devices import (
-            count_gpus,
-            describe_device,
-            keep_freed_memory,
-            pick_device,
-        )
+        from sedsep.training.devices import count_gpus, describe_device, pick_device
         from sedsep.training.distributed import is_worker
 
-    keep_freed_memory()
-    if is_job and COMMANDS[name].launcher in WITH_A_NETWORK:
-        # This is where a job fails if the GPU that it was given cannot be used.
-        if hardware.ngpu and hardware.ngpu * hardware.num_nodes > 1 and not is_worker():
-            count_gpus(hardware.ngpu)  # This process starts torchrun, and must occupy no GPU.
-            return
-        device = pick_device(hardware.ngpu)
-        if COMMANDS[name].launcher == "decode_cmd":
-            logger.info("Computing on %s", describe_device(device))
+    # This is where a job fails if the GPU that it was given cannot be used.
+    if hardware.ngpu and hardware.ngpu * hardware.num_nodes > 1 and not is_worker():
+        count_gpus(hardware.ngpu)  # This process starts torchrun, and must occupy no GPU.
+        return
+    device = pick_device(hardware.ngpu)
+    if COMMANDS[name].launcher == "decode_cmd":
+        logger.info("Computing on %s", describe_device(device))

@@ -4,6 +4,7 @@ import logging
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -77,6 +78,19 @@ class Design:
             if key.startswith(("remix.variation", "remix.pitch")):
                 named.add(key, value)
         return named
+
+    def write(self, conf: Path) -> None:
+        """Put the choices into a copy of the template's `conf/`."""
+        if base := self.recipe.values.get("base"):
+            (conf / "recipe.yaml").rename(conf / base)
+        (conf / "recipe.yaml").write_text(self.recipe.to_yaml(), encoding="utf-8")
+        presets = "detector/quick", "detector/best", "separator/named"
+        for name, choices in zip(presets, (self.quick, self.best, self.named), strict=True):
+            if choices.values:
+                preset, head = conf / f"{name}.yaml", Choices()
+                general = preset.rename(preset.with_stem(f"general_{preset.stem}"))
+                head.add("base", general.name, "The general preset. The rest suits this data.")
+                preset.write_text(f"{head.to_yaml()}\n{choices.to_yaml()}", encoding="utf-8")
 
 
 def time_text(seconds: float) -> str:

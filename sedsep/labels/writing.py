@@ -4,6 +4,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -191,8 +192,13 @@ def _json(recordings: dict[str, list[Event]]) -> str:
 
 
 def _timed_label(event: Event, scored: bool = False) -> list[str]:
-    cells = [_number(event.onset), _number(event.offset), _quoted(escape_formula(event.label))]
+    cells = [_number(event.onset), _number(event.offset), _label_cell(event.label)]
     return [*cells, _number(event.confidence)] if scored else cells
+
+
+@lru_cache(maxsize=1024)
+def _label_cell(label: str) -> str:
+    return _quoted(escape_formula(label))
 
 
 def _number(value: float) -> str:

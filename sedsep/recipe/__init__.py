@@ -23,14 +23,13 @@ class Command(NamedTuple):
     """Whether it takes `job` and `jobs`, and then does one share of its work."""
     tasks: tuple[str, ...] = ()
     """A recipe that lacks one of these tasks skips the stage."""
-    uses_torch: bool = True
 
 
 BOTH = ("separation", "detection")
 STAGES = {
-    "obtain": Command("obtain", "obtain the corpus", uses_torch=False),
-    "prepare": Command("prepare", "prepare and check data/", uses_torch=False),
-    "mix": Command("mix", "mix soundscapes and separation tasks", sharded=True, uses_torch=False),
+    "obtain": Command("obtain", "obtain the corpus"),
+    "prepare": Command("prepare", "prepare and check data/"),
+    "mix": Command("mix", "mix soundscapes and separation tasks", sharded=True),
     "extract": Command("extract", "extract features and waveforms into dump/", sharded=True),
     "train-separator": Command(
         "train_separator", "train the separator", "cuda_cmd", tasks=("separation",)
@@ -47,8 +46,8 @@ STAGES = {
 """In the order of their numbers."""
 
 COMMANDS = STAGES | {
-    "generate-mini": Command("obtain", "generate the mini corpus", sharded=True, uses_torch=False),
-    "render-jams": Command("mix", "render JAMS files with Scaper", sharded=True, uses_torch=False),
+    "generate-mini": Command("obtain", "generate the mini corpus", sharded=True),
+    "render-jams": Command("mix", "render JAMS files with Scaper", sharded=True),
     "fetch-encoder": Command("extract", "copy a pretrained encoder", "here"),
     "embed": Command("extract", "store a pretrained encoder's embeddings", "decode_cmd", True),
     "decode": Command("tune", "store a detector's frame scores", "decode_cmd", True),

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from sedsep.config import Config
 from sedsep.errors import UserError
 from sedsep.files import digest, file_digest, locked, remove_partials, write_text
-from sedsep.provenance import DONE, RECORD, Provenance
+from sedsep.provenance import DONE, MODEL, RECORD, Provenance
 from sedsep.recipe import COMMANDS
 from sedsep.recipe.commands import function_of
 
@@ -25,8 +25,6 @@ if TYPE_CHECKING:
     from sedsep.inference.pipeline import Description
 
 logger = logging.getLogger(__name__)
-
-MODEL = "model.safetensors"
 
 
 def key(kind: str, **fields: Any) -> str:

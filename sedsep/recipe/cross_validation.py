@@ -1,4 +1,4 @@
-"""Cross-validation over groups: a recipe for each fold, and the mean of their scores."""
+"""Cross-validation over groups: a recipe for each fold."""
 
 import os
 from pathlib import Path
@@ -10,9 +10,9 @@ from sedsep.config import load_config
 from sedsep.corpora.own.sets import OwnCorpus
 from sedsep.corpora.validation_report import ValidationReport
 from sedsep.errors import UserError
-from sedsep.files import read_json, write_text
+from sedsep.files import write_text
 from sedsep.recipe.config import RecipeConfig
-from sedsep.splits.dealing import deal
+from sedsep.splits.folds import deal_folds
 
 NOT_SHARED = {"conf", "data", "downloads", "dump", "exp", "folds", "split_record.tsv"}
 """What a fold has of its own. Everything else in the recipe's folder is linked."""
@@ -32,7 +32,7 @@ def make_folds(recipe_dir: Path, count: int) -> list[Path]:
     # A test split that the user has given stays unseen, for the final model.
     sources = sources[sources["given"] != "test"]
     folders = [recipe_dir / "folds" / f"{index + 1}_of_{count}" for index in range(count)]
-    folds = _deal_folds(sources, corpus.recordings.events, folders, recipe.seed)
+    folds = deal_folds(sources, corpus.recordings.events, folders, recipe.seed)
 
     values = {
         "base": "../../../conf/recipe.yaml",
@@ -53,42 +53,6 @@ def make_folds(recipe_dir: Path, count: int) -> list[Path]:
         _link(recipe_dir, folder, NOT_SHARED | {"splits.tsv"})
         _link(recipe_dir / "conf", folder / "conf", {"recipe.yaml"})
     return folders
-
-
-def mean_scores(folders: list[Path]) -> pd.DataFrame:
-    """For each system, set and metric: the mean and standard deviation over the folds."""
-    rows = [
-        (row["system"], row["set"], metric, value)
-        for folder in folders
-        for row in read_json(folder / "exp" / "results.json")
-        if not row.get("also_used_for")
-        for metric, value in row["metrics"].items()
-    ]
-    scores = pd.DataFrame(rows, columns=["system", "set", "metric", "value"])
-    values = scores.astype({"value": float}).groupby(["system", "set", "metric"], sort=False)
-    return values["value"].agg(mean="mean", deviation="std", folds="count").reset_index()
-
-
-def _deal_folds(
-    sources: pd.DataFrame, events: pd.DataFrame, folders: list[Path], seed: int
-) -> dict[str, str]:
-    """The name of the fold that tests on each group. A group keeps the fold that it has had."""
-    labelled = sources[sources["kind"] == "strong"]
-    groups = set(labelled["group"])
-    # The largest fold must leave a group to train on and one to validate on.
-    if len(folders) < 2 or len(groups) < max(len(folders), 4 if len(folders) == 2 else 3):
-        raise UserError(
-            f"--folds {len(folders)}: there are {len(groups)} groups of recordings with timed "
-            "labels. Give at least 2 folds, so that each tests on a group and leaves two others."
-        )
-    fixed: dict[str, str] = {}
-    for folder in folders:
-        if (path := folder / "splits.tsv").is_file():
-            table = pd.read_csv(path, sep="\t", dtype=str, na_filter=False)
-            is_tested = labelled["recording"].isin(table["filename"][table["split"] == "test"])
-            fixed |= dict.fromkeys(labelled["group"][is_tested], folder.name)
-    shares = {folder.name: 1 / len(folders) for folder in folders}
-    return deal(labelled.assign(filename=labelled["recording"]), events, shares, seed, fixed)
 
 
 def _link(source: Path, target: Path, left_out: set[str]) -> None:

@@ -16,8 +16,8 @@ from sedsep.fusion.names import Integration
 from sedsep.fusion.rules import rules_of
 from sedsep.inference.pipeline import Description
 from sedsep.inference.probe import probe_training
-from sedsep.provenance import Provenance
-from sedsep.recipe.cache import MODEL, Step, TrainedModel, key
+from sedsep.provenance import MODEL, Provenance
+from sedsep.recipe.cache import Step, TrainedModel, key
 from sedsep.recipe.commands import OneOrMore
 from sedsep.recipe.dump import DetectorInputs, Dump
 from sedsep.separation.class_sets import separated_classes

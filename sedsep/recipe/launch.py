@@ -20,6 +20,7 @@ from sedsep.recipe.cache import Step, claimed
 from sedsep.recipe.commands import SEDSEP, command_line, function_of
 from sedsep.recipe.options import Hardware
 from sedsep.recipe.run import Run
+from sedsep.training.replacing import retrain_if_finished
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +36,9 @@ def complete(run: Run, steps: Sequence[Step]) -> None:
     for (_, launcher), members in groupby(sorted(steps, key=turn), turn):
         group = list(members)
         if launcher == "cuda_cmd" and run.options.retrain:
-            _set_finished_aside(group)
+            for step in group:
+                with locked(step.folder):
+                    retrain_if_finished(step.folder)
         with claimed(group) as pending:
             if not pending:
                 logger.info("Already done: %s", _described(group))
@@ -134,14 +137,6 @@ def run_command(
             process.start_workers(words, Path(arguments["output"]), processes, hardware.num_nodes)
             return
     function_of(name)(**arguments)
-
-
-def _set_finished_aside(steps: list[Step]) -> None:
-    from sedsep.recipe.training import retrain_if_finished
-
-    for step in steps:
-        with locked(step.folder):
-            retrain_if_finished(step.folder)
 
 
 def _words(run: Run, step: Step, **more: Any) -> list[str]:

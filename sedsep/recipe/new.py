@@ -9,7 +9,6 @@ from pathlib import Path
 
 from sedsep.config import load_config, read_yaml, validate
 from sedsep.corpora.own.config import RecordingsConfig
-from sedsep.design.choices import Choices, Design
 from sedsep.design.recipes import RecipeOptions, design_for_recordings, design_for_soundbank
 from sedsep.errors import UserError
 from sedsep.recipe import TEMPLATE
@@ -41,7 +40,7 @@ def create_recipe(
     partial = folder.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         _copy_template(partial)
-        _configure(partial / "conf", design)
+        design.write(partial / "conf")
         # Fill an existing empty folder instead of replacing it, since a shell may be in it.
         if folder.exists():
             for entry in partial.iterdir():
@@ -65,16 +64,3 @@ def _copy_template(folder: Path) -> None:
         recorded = ["# The environment that made this recipe.\n", f"PATH={scripts}:$PATH\n\n"]
         file.seek(0)
         file.writelines([directive, *recorded, *rest])
-
-
-def _configure(conf: Path, design: Design) -> None:
-    if base := design.recipe.values.get("base"):
-        (conf / "recipe.yaml").rename(conf / base)
-    (conf / "recipe.yaml").write_text(design.recipe.to_yaml(), encoding="utf-8")
-    presets = "detector/quick", "detector/best", "separator/named"
-    for name, choices in zip(presets, (design.quick, design.best, design.named), strict=True):
-        if choices.values:
-            preset, head = conf / f"{name}.yaml", Choices()
-            general = preset.rename(preset.with_stem(f"general_{preset.stem}"))
-            head.add("base", general.name, "The general preset. The rest suits this data.")
-            preset.write_text(f"{head.to_yaml()}\n{choices.to_yaml()}", encoding="utf-8")

@@ -12,8 +12,10 @@ from sedsep.fusion.rules import rules_of
 from sedsep.fusion.tuning import TunedParameters, is_clear_gain
 from sedsep.fusion.tuning_record import check_models
 from sedsep.inference.learnt_audio import attach_split
+from sedsep.inference.packing import assemble, save_model
 from sedsep.inference.pipeline import Pipeline
-from sedsep.recipe.cache import MODEL, TrainedModel
+from sedsep.provenance import MODEL
+from sedsep.recipe.cache import TrainedModel
 from sedsep.recipe.commands import Output, command
 from sedsep.recipe.plan import Plan, System
 from sedsep.recipe.run import Run
@@ -38,9 +40,9 @@ def pack(
     integration = description.integration or ("late" if separator else None)
     untuned = TunedParameters.untuned(len(description.classes), integration)
     frozen = detector.open_separator(separator) if separator else None
-    packed = _assemble(model, separator, read_tuning(tuning) if tuning else untuned)
+    packed = assemble(model, separator, read_tuning(tuning) if tuning else untuned)
     attach_split(packed, SplitRecord(), [detector, frozen])
-    _save(packed, output / MODEL)
+    save_model(packed, output / MODEL)
     return output / MODEL
 
 
@@ -54,7 +56,7 @@ def run_stage(run: Run) -> None:
     separator = next(iter(plan.separators.values()), None)
     if alone := [system for system in plan.systems if not system.integration]:
         detector = max(alone, key=_objective)
-        models["detector"] = _assemble(detector.detector.path, None, detector.parameters)
+        models["detector"] = assemble(detector.detector.path, None, detector.parameters)
         logger.info("The best detector on the tuning set: %s", detector.name)
     if fused := [system for system in plan.systems if system.integration]:
         best = max(fused, key=_objective)
@@ -64,7 +66,7 @@ def run_stage(run: Run) -> None:
         if may_do_without and not _beats(plan, best, detector):
             best = replace(detector, separator=separator)
             parameters = detector.parameters.model_copy(update={"late_fusion": MIXTURE_ALONE})
-        models["fused"] = _assemble(best.detector.path, separator.path, parameters)
+        models["fused"] = assemble(best.detector.path, separator.path, parameters)
         if parameters.late_fusion and not parameters.late_fusion.uses_sources:
             logger.info("The fused model detects in the mixture alone: sources gave no clear gain")
         else:
@@ -81,7 +83,7 @@ def run_stage(run: Run) -> None:
             for name, model in models.items():
                 path = folder / "models" / f"{name}.safetensors"
                 if model:
-                    _save(model, path)
+                    save_model(model, path)
                 else:
                     # It would be an earlier run's, whose experiment still has it.
                     path.unlink(missing_ok=True)
@@ -105,25 +107,3 @@ def _beats(plan: Plan, fused: System, alone: System) -> bool:
         for each in (fused, alone)
     )
     return is_clear_gain(ours, theirs, criteria)
-
-
-def _assemble(detector: Path, separator: Path | None, parameters: TunedParameters) -> Pipeline:
-    trained = Pipeline.load(detector)
-    weights = trained.state_dict()
-    changes = {"late_fusion": parameters.late_fusion, "postprocessing": parameters.postprocessing}
-    description = trained.description.model_copy(update=changes)
-    if separator and not trained.separator:
-        frozen = Pipeline.load(separator)
-        weights |= {k: v for k, v in frozen.state_dict().items() if k.startswith("separator.")}
-        description = description.model_copy(
-            update={"separator": frozen.description.separator, "integration": "late"}
-        )
-    pipeline = Pipeline(description)
-    pipeline.load_state_dict(weights)
-    return pipeline
-
-
-def _save(model: Pipeline, path: Path) -> None:
-    model.save(path)
-    classes = f", {len(model.description.classes)} classes" if model.detector else ""
-    logger.info("Wrote %s (%.1f MB%s)", path, path.stat().st_size / 1e6, classes)

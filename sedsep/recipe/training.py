@@ -1,6 +1,5 @@
 """What stages 4, 6 and 7 share: training an experiment in its folder, and resuming it."""
 
-import itertools
 import logging
 from collections.abc import Callable
 from pathlib import Path
@@ -10,13 +9,13 @@ import torch
 from sedsep.files import write_json, write_text
 from sedsep.inference.learnt_audio import attach_split, refuse_learnt_audio, split_of_training
 from sedsep.inference.pipeline import Pipeline
-from sedsep.provenance import DONE, RECORD
-from sedsep.recipe.cache import MODEL
+from sedsep.provenance import DONE, MODEL, RECORD
 from sedsep.recipe.experiment import Experiment
 from sedsep.training import distributed
 from sedsep.training.devices import pick_device
 from sedsep.training.loop import Trainer, seed_torch
 from sedsep.training.process import STOP, explaining_lack_of_memory, logging_to, stopping_at_signals
+from sedsep.training.replacing import retrain_if_finished, set_aside
 from sedsep.training.schedule import TrainingConfig
 from sedsep.training.task import Task
 
@@ -24,18 +23,6 @@ logger = logging.getLogger(__name__)
 
 Build = Callable[[Experiment, torch.device], tuple[Pipeline, Task, TrainingConfig]]
 """Gives the untrained model, a task that trains one of its networks, and the schedule."""
-
-# The record is moved last, so that a run that is killed meanwhile moves the rest next time.
-FILES = (
-    DONE,
-    MODEL,
-    "checkpoint.*",
-    "history.json",
-    "config.yaml",
-    "train.log",
-    "events.*",
-    RECORD,
-)
 
 
 def train_experiment(experiment: Experiment, folder: Path, build: Build, retrain: bool) -> Path:
@@ -53,23 +40,6 @@ def train_experiment(experiment: Experiment, folder: Path, build: Build, retrain
     return folder / MODEL
 
 
-def retrain_if_finished(folder: Path) -> None:
-    """An unfinished training is resumed, so that the same command can follow an interruption."""
-    if (folder / DONE).exists():
-        _set_aside(folder, "--retrain true asks for it")
-
-
-def _set_aside(folder: Path, reason: str) -> None:
-    """Move an experiment's files into `replaced/`, so that it starts anew and nothing is lost."""
-    if files := [path for pattern in FILES for path in folder.glob(pattern)]:
-        places = (folder / "replaced" / str(number) for number in itertools.count(1))
-        place = next(place for place in places if not place.exists())
-        place.mkdir(parents=True)
-        for path in files:
-            path.rename(place / path.name)
-        logger.warning("Training again: %s. The earlier experiment is in %s.", reason, place)
-
-
 def _begin(experiment: Experiment, folder: Path, retrain: bool) -> None:
     if start := experiment.start_from:
         refuse_learnt_audio(start, lambda: split_of_training(experiment.train, experiment.valid))
@@ -77,7 +47,7 @@ def _begin(experiment: Experiment, folder: Path, retrain: bool) -> None:
         retrain_if_finished(folder)
     has_begun = any((folder / name).exists() for name in (RECORD, MODEL, "checkpoint.safetensors"))
     if has_begun and (change := experiment.provenance.change_since(folder)):
-        _set_aside(folder, change)
+        set_aside(folder, change)
     if not (folder / RECORD).exists():
         experiment.provenance.write(folder)
     write_text(folder / "config.yaml", experiment.config.to_yaml())

@@ -1,9 +1,7 @@
 """Choosing a device and a precision, and moving data to the device."""
 
-import ctypes
 import logging
 import os
-import platform
 from functools import cache
 
 import numpy as np
@@ -123,15 +121,3 @@ def to_device(values: np.ndarray, device: torch.device) -> Tensor:
         # Only a copy from pinned memory lets the host run ahead of the GPU.
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor.to(device)
-
-
-def keep_freed_memory() -> None:
-    """Stop glibc from returning large tensors to the kernel, only to fault them in again.
-
-    This changes the whole process for good, so only commands call it, and never the library.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_max = -1, -4
-        libc = ctypes.CDLL(None)
-        libc.mallopt(trim_threshold, 2**31 - 1)
-        libc.mallopt(mmap_max, 0)

@@ -12,6 +12,7 @@ import soundfile
 import torch
 
 import sedsep
+from sedsep.cli.startup import keep_freed_memory
 from sedsep.config import load_config
 from sedsep.detection.clips import FeatureSet
 from sedsep.detection.config import DetectorConfig
@@ -21,7 +22,7 @@ from sedsep.inference.pipeline import Description, Pipeline
 from sedsep.separation.config import SeparatorConfig
 from sedsep.separation.mixtures import Stems
 from sedsep.separation.training import SeparatorTraining
-from sedsep.training.devices import keep_freed_memory, pick_device
+from sedsep.training.devices import pick_device
 from sedsep.training.loop import Trainer
 
 CONF = Path(__file__).parents[2] / "egs/desed_fuss/conf"

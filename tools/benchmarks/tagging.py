@@ -10,9 +10,9 @@ import soundfile
 import torch
 
 import sedsep
+from sedsep.cli.startup import keep_freed_memory
 from sedsep.downloads.yamnet import obtain_yamnet
 from sedsep.features import yamnet
-from sedsep.training.devices import keep_freed_memory
 
 
 def write_recording(folder: Path, minutes: int) -> Path:
