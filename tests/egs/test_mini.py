@@ -1,4 +1,4 @@
-"""The README's first command, at full size but that the separator trains on shorter excerpts."""
+"""The README's first command, at full size."""
 
 import json
 import os
@@ -24,8 +24,7 @@ def run(*command):
 @pytest.fixture(scope="module")
 def mini(repository, tmp_path_factory):
     workdir = tmp_path_factory.mktemp("mini")
-    shorter = "batch.seconds=2 training.validations=1"
-    printed = run(repository / "run.sh", "--workdir", workdir, "--separator-args", shorter).stdout
+    printed = run(repository / "run.sh", "--workdir", workdir).stdout
     yield workdir, printed
     shutil.rmtree(workdir)
 
