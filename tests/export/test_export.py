@@ -121,8 +121,9 @@ def test_int8_is_close(model, audio):
     assert sum(each.data_type == onnx.TensorProto.INT8 for each in weights) == 2 * 3
 
 
-def test_a_fused_model_gives_scores_or_sources(tmp_path, audio, capsys):
-    network = {"type": "tdcn", "channels": 4, "hidden": 4, "blocks": 1, "repeats": 1}
+@pytest.mark.parametrize("kind", ["tdcn", "band_tcn"])
+def test_a_fused_model_gives_scores_or_sources(tmp_path, audio, capsys, kind):
+    network = {"type": kind, "channels": 4, "hidden": 4, "blocks": 1, "repeats": 1}
     separator = read_yaml(ROOT / "egs/TEMPLATE/conf/separator/quick.yaml") | {"network": network}
     fusion = {"integration": "late", "late_fusion": {"p": 10}, "separator": separator}
     fused = save_model(tmp_path / "fused.safetensors", {"features": FEATURES}, **fusion)

@@ -187,3 +187,12 @@ def test_a_separator_learns_the_classes_without_waiting(recipe, steps, tmp_path)
         sedsep.load(path, device).separate(audio, 8000, classes="low") for device in (None, "cpu")
     )
     np.testing.assert_allclose(on_gpu, on_cpu, atol=0.02)
+
+
+def test_band_masks_train_without_waiting(recipe, steps, tmp_path):
+    keys = f"{SHORT} batch.clips=2 network.channels=4 network.hidden=4 network.blocks=1"
+    path = sedsep.train_separator("quick", recipe.workdir / "data/dry_train", (), tmp_path, keys)
+    assert_never_waited(steps[tmp_path])
+    audio = np.random.default_rng(0).normal(0, 0.1, 30_000).astype(np.float32)
+    on_gpu, on_cpu = (sedsep.load(path, device).separate(audio, 8000) for device in (None, "cpu"))
+    np.testing.assert_allclose(on_gpu, on_cpu, atol=0.02)
