@@ -13,8 +13,10 @@ from sedsep.audio.files import resample
 from sedsep.detection.encoders.gated import GatedLayer
 from sedsep.features import yamnet
 from sedsep.features.logmel import SILENCE_DB, LogMel
+from sedsep.separation.networks import tdcn
 
-LARGEST_DFT_MATRIX = 2048
+LARGEST_RADIX = 1024
+CACHED_SAMPLES, MOST_PIECES = 2**17, 16
 BLOCK_MELS = 16
 RESAMPLING_MARGIN = 128
 """How many samples of the lower rate soxr's filter reaches to each side."""
@@ -31,44 +33,35 @@ def replace_layers(module: nn.Module) -> None:
 
 
 class MatrixLogMel(nn.Module):
-    """`LogMel`, with its FFT as two matrix products (Cooley-Tukey).
+    """`LogMel`, with its FFT as three matrix products (Cooley-Tukey).
 
     Many runtimes lack ONNX's own DFT, and in ONNX Runtime it is slower than these products.
     """
 
-    window: Tensor
-    first_stage: Tensor
-    real_stage: Tensor
-    imaginary_stage: Tensor
-    places: Tensor
-
-    def __init__(self, original: LogMel, rows: int) -> None:
-        """A frame is folded into `rows` rows, a number that divides its length."""
+    def __init__(self, original: LogMel, radices: tuple[int, int, int]) -> None:
+        """The product of `radices` is the window's length."""
         super().__init__()
-        self.hop, size = original.hop, len(original.window)
-        columns = size // rows
+        self.hop, self.window = original.hop, original.window[:, None]
+        (first, second, third), size = radices, len(original.window)
+
+        def turns(bins: np.ndarray, radix: int, stride: int) -> np.ndarray:
+            return np.exp(-2j * np.pi * bins[..., None] * stride * np.arange(radix) / size)
+
         # The input is real, so the other half of the first stage's bins mirror these.
-        low_bins = np.arange(rows // 2 + 1)
-        first = np.exp(-2j * np.pi * np.outer(low_bins, np.arange(rows)) / rows)
-        bins = low_bins[:, None] + rows * np.arange(columns)
-        second = np.exp(-2j * np.pi * bins[..., None] * np.arange(columns) / size)
+        bins = np.arange(first // 2 + 1)
+        self.first_stage = _real_rows(turns(bins, first, second * third)).flatten(0, 1)[:, :first]
+        bins = bins[:, None] + first * np.arange(second)
+        self.second_stage = _real_rows(turns(bins, second, third)).flatten(1, 2)
+        bins = bins.reshape(-1, 1) + first * second * np.arange(third)
+        self.third_stage = [part.clone() for part in _real_rows(turns(bins, third, 1)).unbind(2)]
         # Where each bin of the spectrum, or its mirror image, lies among those that are computed.
         _, places = np.unique(np.minimum(bins, size - bins), return_index=True)
-        self.register_buffer("places", torch.tensor(places))
         # Most of the filter bank is zero, so each block of bands takes only the bins that it needs.
         self.blocks = []
         for filters in original.filters.T.split(BLOCK_MELS):
             used = filters.any(0).nonzero().flatten().tolist() or [0]
             span = slice(used[0], used[-1] + 1)
-            self.blocks.append((span, filters[:, span].contiguous()))
-        constants = {
-            "window": original.window.numpy()[:, None],
-            "first_stage": np.stack([first.real, first.imag], 1).reshape(-1, rows),
-            "real_stage": np.concatenate([second.real, -second.imag], 2),
-            "imaginary_stage": np.concatenate([second.imag, second.real], 2),
-        }
-        for name, values in constants.items():
-            self.register_buffer(name, torch.tensor(values, dtype=torch.float32))
+            self.blocks.append((torch.tensor(places[span]), filters[:, span].clone()))
 
     def forward(self, waveforms: Tensor) -> Tensor:
         mels = torch.stack([self._mels(each) for each in waveforms.flatten(end_dim=-2)])
@@ -77,31 +70,46 @@ class MatrixLogMel(nn.Module):
 
     def _mels(self, waveform: Tensor) -> Tensor:
         """`[sample]` to `[mel, frame]`."""
-        frames = self._frames(waveform) * self.window
-        halfway = self.first_stage @ frames.reshape(self.first_stage.size(1), -1)
-        halfway = halfway.reshape(len(self.real_stage), -1, frames.size(1))
-        real, imaginary = self.real_stage @ halfway, self.imaginary_stage @ halfway
-        magnitudes = (real * real + imaginary * imaginary).sqrt().flatten(0, 1)
-        blocks = [
-            bank @ magnitudes.index_select(0, self.places[bins]) for bins, bank in self.blocks
-        ]
-        return torch.cat(blocks)
-
-    def _frames(self, waveform: Tensor) -> Tensor:
-        """`[sample, frame]`. Copying whole hops is far quicker than gathering samples."""
         size, hop = len(self.window), self.hop
         padded = F.pad(waveform[None], (size // 2, size // 2), "reflect")[0]
         count, parts = (len(padded) - size) // hop + 1, math.ceil(size / hop)
         length = (count + parts - 1) * hop
         hops = F.pad(padded[:length], (0, max(0, length - len(padded)))).reshape(-1, hop).T
-        return torch.cat([hops[: size - i * hop, i : i + count] for i in range(parts)])
+        # A few frames at a time, which stay in the CPU's cache.
+        step, pieces = max(CACHED_SAMPLES // size, math.ceil(count / MOST_PIECES)), []
+        for first in range(0, count, step):
+            stop = min(first + step, count)
+            # Copying whole hops is far quicker than gathering samples.
+            frames = torch.cat([hops[:, first + part : stop + part] for part in range(parts)])
+            pieces.append(self._magnitudes(frames[:size] * self.window))
+        magnitudes = torch.cat(pieces, 1)
+        return torch.cat([bank @ magnitudes.index_select(0, bins) for bins, bank in self.blocks])
+
+    def _magnitudes(self, frames: Tensor) -> Tensor:
+        """`[sample, frame]` to `[bin, frame]`, with the bins in the order in which they come."""
+
+        def times(matrices: Tensor, values: Tensor) -> Tensor:
+            return matrices @ values.reshape(*matrices.shape[:-2], matrices.size(-1), -1)
+
+        values = times(self.second_stage, times(self.first_stage, frames))
+        real, imaginary = (times(matrices, values) for matrices in self.third_stage)
+        return (real * real + imaginary * imaginary).sqrt().flatten(0, 1)
+
+
+def _real_rows(rows: np.ndarray) -> Tensor:
+    """Complex `[..., n]` as `[..., 2, 2 n]`: the two rows that give a product's real and imaginary
+    part, from a vector's real parts followed by its imaginary parts."""
+    both = np.concatenate([rows, 1j * rows], -1)
+    return torch.tensor(np.stack([both.real, both.imag], -2), dtype=torch.float32)
 
 
 def _log_mel(original: LogMel) -> nn.Module:
     size = len(original.window)
-    divisors = [rows for rows in range(1, size + 1) if size % rows == 0]
-    rows = min(divisors, key=lambda rows: rows + 2 * size // rows)
-    return MatrixLogMel(original, rows) if rows <= LARGEST_DFT_MATRIX else original
+    divisors = [each for each in range(1, size + 1) if size % each == 0]
+    choices = [(size // b // c, b, c) for b in divisors for c in divisors if size % (b * c) == 0]
+    # The first stage has real input, so it costs half as much, and it is one large product.
+    radices = min(choices, key=lambda radices: radices[0] + 3 * (radices[1] + radices[2]))
+    return MatrixLogMel(original, radices) if max(radices) <= LARGEST_RADIX else original
 
 
 class PointwiseGatedLayer(nn.Module):
@@ -124,6 +132,13 @@ def _yamnet_convolution(original: yamnet.Convolution) -> nn.Module:
     return nn.Sequential(_convolution(weight, original.bias, **geometry), nn.ReLU6())
 
 
+def _dense(original: tdcn.ScaledDense) -> nn.Module:
+    """With the scale in its weights, which can then be quantised."""
+    layer = nn.Linear(original.in_features, original.out_features, original.bias is not None)
+    layer.load_state_dict({k: getattr(original, k) * original.scale for k in layer.state_dict()})
+    return layer
+
+
 def _convolution(weight: Tensor, bias: Tensor, groups: int = 1, **geometry: Any) -> nn.Conv2d:
     outputs, inputs, height, width = weight.shape
     layer = nn.Conv2d(inputs * groups, outputs, (height, width), groups=groups, **geometry)
@@ -135,6 +150,8 @@ REPLACEMENTS: dict[type, Callable[[Any], nn.Module]] = {
     LogMel: _log_mel,
     GatedLayer: PointwiseGatedLayer,
     yamnet.Convolution: _yamnet_convolution,
+    tdcn.ScaledDense: _dense,
+    tdcn.PReLU: lambda original: nn.LeakyReLU(original.slope.item()),
 }
 
 

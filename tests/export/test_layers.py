@@ -16,7 +16,7 @@ from sedsep.features.logmel import LogMel, LogMelConfig
 def test_log_mels_by_matrix_products(window, hop):
     original = LogMel(LogMelConfig(window=window, hop=hop, mels=16), 16000)
     replace_layers(holder := torch.nn.Sequential(original))
-    waveforms = torch.randn(1, 2, 5120, generator=torch.manual_seed(0))
+    waveforms = torch.randn(1, 2, 20480, generator=torch.manual_seed(0))
     assert isinstance(holder[0], MatrixLogMel)
     torch.testing.assert_close(holder(waveforms), original(waveforms), atol=0.01, rtol=0)
 

@@ -13,8 +13,8 @@ import sedsep
 from sedsep.export.exporting import export_model
 from sedsep.inference.onnx_file import import_extra
 
-# The baseline is quickest on batches that stay in the CPU's cache.
-PLAIN_BATCH = 4
+# The baseline is quickest on one clip at a time, which stays in the CPU's cache.
+PLAIN_BATCH = 1
 
 
 def detect(folder: Path, form: str):
