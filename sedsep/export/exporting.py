@@ -131,7 +131,8 @@ def _metadata(pipeline: Pipeline, separates: bool, int8: bool) -> Metadata:
     values = pipeline.description.model_dump(include=set(BaseDescription.model_fields))
     values["precision"] = "int8" if int8 else "float32"
     if separates:
-        return Metadata(**values, output="sources")
+        slots = pipeline.separator.slots.of_classes if pipeline.separator else None
+        return Metadata(**values, output="sources", class_sources=tuple(slots) if slots else None)
     return Metadata(
         **values,
         output="scores",

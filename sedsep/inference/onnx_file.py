@@ -34,6 +34,8 @@ class Metadata(BaseDescription):
     frame_samples: PositiveInt | None = None
     hop_frames: PositiveInt | None = None
     postprocessing: PostProcessing | None = None
+    class_sources: tuple[int, ...] | None = None
+    """The source that holds each class, if the separator knows the classes."""
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
