@@ -39,7 +39,7 @@ def generated_clips(samples: int, count: int = CALIBRATION_CLIPS) -> list[np.nda
     def sweep(length: int) -> np.ndarray:
         pitch = np.exp(random.uniform(np.log(0.006), np.log(0.3)))  # In cycles per sample.
         phases = 2 * np.pi * np.cumsum(pitch * np.geomspace(1, random.uniform(0.7, 1.4), length))
-        harmonics = np.arange(1, min(random.integers(1, 9), int(0.5 / pitch)) + 1)[:, None]
+        harmonics = np.arange(1, min(int(random.integers(1, 9)), int(0.5 / pitch)) + 1)[:, None]
         return (np.sin(harmonics * phases) / harmonics).sum(0)
 
     def at_level(sound: np.ndarray, low_db: float, high_db: float) -> np.ndarray:

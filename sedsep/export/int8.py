@@ -46,7 +46,8 @@ def quantised(model: Any, clips: Sequence[np.ndarray], separates: bool) -> Any:
 def _cnn_nodes(graph: Any) -> list[Any]:
     """The wide 2-D convolutions, and the simple operators that take only from such nodes."""
     shapes = {each.name: list(each.dims) for each in graph.initializer}
-    nodes, outputs = [], set()
+    nodes = []
+    outputs: set[str] = set()
     for node in graph.node:
         computed = {name for name in node.input if name and name not in shapes}
         is_chosen = bool(computed) and computed <= outputs

@@ -128,8 +128,10 @@ class PointwiseGatedLayer(nn.Module):
 
 def _yamnet_convolution(original: yamnet.Convolution) -> nn.Module:
     weight = original.weight * original.weight_scale.view(-1, 1, 1, 1)
-    geometry = {"stride": original.stride, "padding": original.padding, "groups": original.groups}
-    return nn.Sequential(_convolution(weight, original.bias, **geometry), nn.ReLU6())
+    layer = _convolution(
+        weight, original.bias, original.groups, stride=original.stride, padding=original.padding
+    )
+    return nn.Sequential(layer, nn.ReLU6())
 
 
 def _dense(original: tdcn.ScaledDense) -> nn.Module:

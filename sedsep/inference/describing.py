@@ -18,8 +18,8 @@ RECIPE = "recipe.yaml"
 
 def describe(path: Path) -> dict[str, Any]:
     if path.suffix.lower() in (".yaml", ".yml"):
-        description, origins = _configured(path)
-        return _facts(Pipeline(description)) | {"taken_from": origins}
+        configured, origins = _configured(path)
+        return _facts(Pipeline(configured)) | {"taken_from": origins}
     model = Model(path, "cpu")
     pipeline, description = model.pipeline, model.pipeline.description
     if isinstance(pipeline, OnnxPipeline):

@@ -79,7 +79,7 @@ def find_events(
     recordings: Iterable[tuple[str, Scored | Decoded]],
 ) -> pd.DataFrame:
     """The events of the named results of `score_or_decode_recordings`, in their order."""
-    tables = []
+    tables: list[pd.DataFrame] = []
     for kind, run in groupby(recordings, lambda named: type(named[1])):
         if kind is Scored:
             groups = in_groups(pipeline, cast(Iterable[tuple[str, Scored]], run))

@@ -9,7 +9,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import NonNegativeInt, model_validator
 
 from sedsep.config import Config
-from sedsep.labels.frames import DECIMALS
 from sedsep.limits import MAX_FILTER_FRAMES
 from sedsep.scoring.boxes import Boxes
 from sedsep.scoring.candidates import frames_above_cutoffs, mean_scores
@@ -18,6 +17,9 @@ from sedsep.scoring.edges import edge_shifts
 from sedsep.scoring.events import Events, expand
 from sedsep.scoring.frame_scores import FrameScores
 from sedsep.scoring.sequences import OneAtATime, activity
+
+CONFIDENCE_DECIMALS = 7
+"""A score in float32 holds no more."""
 
 
 class PostProcessing(Config):
@@ -109,7 +111,7 @@ class PostProcessing(Config):
         for label, curve in enumerate(self.curves or ()):
             rows = events.label == label
             confidence[rows] = curve.confidence(confidence[rows])
-        return events, confidence.astype(float).round(DECIMALS)
+        return events, confidence.astype(float).round(CONFIDENCE_DECIMALS)
 
     def active(self, smoothed: np.ndarray) -> np.ndarray:
         """1 where the tracks `smoothed` have an event, and otherwise 0."""
