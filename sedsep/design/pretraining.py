@@ -14,11 +14,14 @@ logger = logging.getLogger(__name__)
 LOWEST_RATE = 16_000
 # In seconds. YAMNet takes a second at a time, and gives the detector a step every 0.16 s.
 SHORTEST_CLIP, SHORTEST_EVENTS = 1.0, 0.3
+FEW_EVENTS_PER_CLASS, WEIGHT_WITH_FEW_EVENTS = 10, 0.75
 SETTING = "pretrained: {model: yamnet}"
 
 
-def choose_pretraining(design: Design, rate: int, clip: float, events: Sequence[float]) -> None:
-    """`events` are lengths in seconds."""
+def choose_pretraining(
+    design: Design, rate: int, clip: float, events: Sequence[float], classes: int
+) -> None:
+    """`events` are the lengths, in seconds, of the labelled sounds of these many `classes`."""
     if reason := _why_unsuited(rate, clip, events):
         design.best.announce("YAMNet: not used", {"pretrained": False}, f"since {reason}")
         return
@@ -29,7 +32,11 @@ def choose_pretraining(design: Design, rate: int, clip: float, events: Sequence[
         logger.warning("YAMNet: not used, though it would help. %s %s", error, advice)
         return
     reason = "since a pretrained model makes the most of few labels"
-    design.quick.announce("YAMNet: used", {"pretrained": {"model": "yamnet"}}, reason)
+    design.quick.announce("YAMNet: used", {"pretrained.model": "yamnet"}, reason)
+    if 0 < len(events) < FEW_EVENTS_PER_CLASS * classes:
+        reason = f"since {len(events)} sounds teach the detector's own network little"
+        values = {"pretrained.weight": WEIGHT_WITH_FEW_EVENTS}
+        design.quick.announce(f"YAMNet's weight: {WEIGHT_WITH_FEW_EVENTS}", values, reason)
 
 
 def _why_unsuited(rate: int, clip: float, events: Sequence[float]) -> str | None:

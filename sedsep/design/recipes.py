@@ -71,7 +71,7 @@ def design_for_soundbank(
     if sizes := choose_set_sizes(template.mixed_sets, sounds):
         sets = {name: {"clips": clips} for name, clips in sizes.items()}
         recipe.add("mixed_sets", sets, "Sizes that suit the number of sounds and classes.")
-    _finish_detector(design, options, lengths)
+    _finish_detector(design, options, lengths, targets["label"].nunique())
     return design
 
 
@@ -117,7 +117,7 @@ def design_for_recordings(
     if designer:
         designer.add_to(design, config.channel, bool(options.start_from))
     if recordings:
-        _finish_detector(design, options, lengths)
+        _finish_detector(design, options, lengths, designer.events.classes if designer else 1)
     return design
 
 
@@ -183,10 +183,12 @@ def _choose_clip(
     design.recipe.announce(f"Clip length: {clip:g} s", {"clip_seconds": clip}, reason)
 
 
-def _finish_detector(design: Design, options: RecipeOptions, lengths: Sequence[float]) -> None:
+def _finish_detector(
+    design: Design, options: RecipeOptions, lengths: Sequence[float], classes: int
+) -> None:
     rate, clip = (design.recipe.values[key] for key in ("sample_rate", "clip_seconds"))
     if rate > HIGHEST_AUDIBLE_RATE and "features.mel_scale" not in design.quick.values:
         reason = "Linear bands, since half of the mel bands would lie below the ultrasound."
         design.quick.add("features.mel_scale", "linear", reason)
     if not options.start_from:
-        choose_pretraining(design, rate, clip, lengths)
+        choose_pretraining(design, rate, clip, lengths, classes)

@@ -14,7 +14,7 @@ from sedsep.config import Config
 from sedsep.detection.augmentation import AugmentationConfig
 from sedsep.detection.encoders import BaseEncoderSettings
 from sedsep.detection.heads import HeadSettings, rnn
-from sedsep.detection.scaling import Scaling
+from sedsep.detection.scaling import COMPRESSOR_THRESHOLD_DB, Scaling
 from sedsep.features.logmel import LogMelConfig
 from sedsep.features.pretrained import PretrainedConfig
 from sedsep.limits import MAX_BATCH_CLIPS
@@ -51,6 +51,9 @@ class TeacherConfig(Config):
     """Weight of the consistency loss between student and teacher."""
     ramp: Fraction = 0.25
     """The fraction of training over which that weight ramps up."""
+    strong_clips: bool = True
+    """Whether the consistency loss covers strongly labelled clips. Leaving them out saves the
+    teacher's pass over most of the batch."""
 
 
 class FineTuningConfig(Config):
@@ -76,9 +79,12 @@ class FineTuningConfig(Config):
 class DetectorConfig(Config):
     features: LogMelConfig = LogMelConfig()
     scaling: Scaling = "level"
+    compress_above_db: NonNegativeFloat = COMPRESSOR_THRESHOLD_DB
+    """With `scaling: background`, frames that rise further than this are compressed. A low value
+    flattens the attack and decay by which impacts are told apart."""
     encoder: Annotated[SerializeAsAny[BaseEncoderSettings], chosen_from(BaseEncoderSettings)]
     pretrained: Switch[PretrainedConfig] = None
-    """A frozen pretrained model, whose embeddings are added to the encoder's output."""
+    """A frozen pretrained model, whose embeddings the detector learns from too."""
     head: Annotated[SerializeAsAny[HeadSettings], chosen_from(HeadSettings, "rnn")] = rnn.Settings()
     members: int = Field(default=1, ge=1, le=32)
     """The size of the ensemble: networks that train together, and whose scores are averaged."""
@@ -120,6 +126,11 @@ class DetectorConfig(Config):
         """How many frames the detector scores in a clip."""
         spectra = (samples - self.features.window % 2) // self.features.hop + 1
         return spectra // self.encoder.time_pooling
+
+    @property
+    def scores_embeddings_apart(self) -> bool:
+        """YAMNet's embeddings get a network of their own. Others are added to the encoder's."""
+        return bool(self.pretrained and self.pretrained.is_yamnet)
 
     @property
     def frame_samples(self) -> int:

@@ -5,11 +5,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from sedsep.detection.config import DetectorConfig
-from sedsep.detection.dropout import Dropout
+from sedsep.detection.embedding_network import EmbeddingNetwork, stretched
 from sedsep.detection.head import Head, Prediction
 from sedsep.detection.scaling import Scaler
 from sedsep.features.logmel import LogMel
@@ -31,11 +30,11 @@ class Network(nn.Module):
         self.encoder = encoder() if encoder else config.encoder.build(1, mels)
         width = config.encoder.width(mels)
         self.head = Head(config.head, width, classes)
-        if embedding_width:
+        self.embed = None
+        if embedding_width and not config.scores_embeddings_apart:
             self.embed = nn.Sequential(
                 nn.LayerNorm(embedding_width), nn.Linear(embedding_width, width)
             )
-            self.embedding_dropout = Dropout(config.pretrained.dropout if config.pretrained else 0)
 
     def encode(self, scaled: Tensor, embeddings: Tensor | None = None) -> Tensor:
         """The head's input, `[batch, pooled frame, width]`."""
@@ -44,17 +43,9 @@ class Network(nn.Module):
         settings.check_output(
             encoded, batch=batch, frame=frames // settings.time_pooling, width=settings.width(mels)
         )
-        if embeddings is None:
+        if embeddings is None or self.embed is None:
             return encoded
-        return encoded + self._project(embeddings[:, 0], encoded.size(1))
-
-    def _project(self, embeddings: Tensor, frames: int) -> Tensor:
-        """`[batch, step, embedding width]` to `[batch, frame, width]`."""
-        normalise, project = self.embed
-        projected = project(self.embedding_dropout(normalise(embeddings)))
-        if projected.size(1) == frames:
-            return projected
-        return F.interpolate(projected.mT, frames, mode="linear").mT
+        return encoded + stretched(self.embed(embeddings[:, 0]), encoded.size(1))
 
 
 class Detector(Network):
@@ -78,11 +69,14 @@ class Detector(Network):
         self.classes = list(classes)
         self.frame_seconds = config.frame_seconds(sample_rate)
         self.front_end = LogMel(config.features, sample_rate)
-        self.scaler = Scaler(config.scaling, config.features.mels)
+        self.scaler = Scaler(config.scaling, config.features.mels, config.compress_above_db)
         self.others = nn.ModuleList(
             Network(config, len(classes), encoder, embedding_width)
             for _ in range(config.members - 1)
         )
+        self.embedding_network = None
+        if embedding_width and config.scores_embeddings_apart:
+            self.embedding_network = EmbeddingNetwork(config.head, embedding_width, len(classes))
         self.register_load_state_dict_pre_hook(_drop_unused_scalers)
         if config.initialisation == "dcase2020":
             self.apply(_initialise_as_in_2020)
@@ -96,22 +90,39 @@ class Detector(Network):
         return self(self.scaler(self.front_end(waveforms.unsqueeze(1))))
 
     def forward(self, scaled: Tensor, embeddings: Tensor | None = None) -> Prediction:
-        """The ensemble's mean prediction.
+        """The ensemble's mean prediction, or the geometric mean of that and YAMNet's network's.
 
         `scaled` is `[batch, signal, frame, mel]`, with the mixture as its first signal. A
         pretrained encoder's `embeddings` are `[batch, signal, step, width]`, and span the clip.
         """
-        frames, clips = zip(*self.each(scaled, embeddings), strict=True)
-        return Prediction(torch.stack(frames).mean(0), torch.stack(clips).mean(0))
+        frames, clips = zip(*self._from_log_mels(scaled, embeddings), strict=True)
+        mean = Prediction(torch.stack(frames).mean(0), torch.stack(clips).mean(0))
+        for other in self._from_embeddings(embeddings, mean.frames.size(1)):
+            assert self.config.pretrained is not None
+            weight = self.config.pretrained.weight
+            pairs = zip(mean, other, strict=True)
+            mean = Prediction(*(own ** (1 - weight) * its**weight for own, its in pairs))
+        return mean
 
     def each(self, scaled: Tensor, embeddings: Tensor | None = None) -> list[Prediction]:
-        """The prediction of each network in the ensemble."""
-        return [network.head(network.encode(scaled, embeddings)) for network in self.ensemble]
+        """The prediction of each network. In training, each has a loss of its own."""
+        members = self._from_log_mels(scaled, embeddings)
+        return members + self._from_embeddings(embeddings, members[0].frames.size(1))
 
     def embeddings(self, scaled: Tensor, embeddings: Tensor | None = None) -> Tensor:
-        """The classifiers' inputs, concatenated over the ensemble: `[batch, frame, width]`."""
+        """The classifiers' inputs, concatenated over the networks: `[batch, frame, width]`."""
         hidden = [net.head.embeddings(net.encode(scaled, embeddings)) for net in self.ensemble]
+        if (net := self.embedding_network) and embeddings is not None:
+            hidden.append(net.head.embeddings(net.encode(embeddings, hidden[0].size(1))))
         return torch.cat(hidden, dim=-1)
+
+    def _from_log_mels(self, scaled: Tensor, embeddings: Tensor | None) -> list[Prediction]:
+        return [network.head(network.encode(scaled, embeddings)) for network in self.ensemble]
+
+    def _from_embeddings(self, embeddings: Tensor | None, frames: int) -> list[Prediction]:
+        if self.embedding_network is None or embeddings is None:
+            return []
+        return [self.embedding_network(embeddings, frames)]
 
 
 def _drop_unused_scalers(_: nn.Module, weights: dict[str, Tensor], prefix: str, *__: Any) -> None:

@@ -25,6 +25,8 @@ from sedsep.training.task import Task
 
 REVIEWED_SHARE = 1 / 3
 """A batch has this many reviewed clips for each of `batch.strong`, if there are any."""
+EMBEDDED_STEPS = 1500
+"""YAMNet costs more than the rest of a step, and its network has learnt enough after this many."""
 
 
 class MeanTeacher(Task):
@@ -63,6 +65,11 @@ class MeanTeacher(Task):
         passes = {kind: sampler.steps_per_pass for kind, sampler in self.samplers.items()}
         others = [steps for kind, steps in passes.items() if kind != "reviewed"]
         self.steps_per_epoch = min(others or passes.values())
+        self.steps_between_embeddings = 1
+        # Training on several devices needs a gradient for every weight at every step.
+        if detector.embedding_network and ranks == 1:
+            steps = self.config.training.steps(self.steps_per_epoch)
+            self.steps_between_embeddings = max(steps // EMBEDDED_STEPS, 1)
         self.validation = Validation(validation, detector, device)
         detector.scaler.fit(
             clips.features(rows)
@@ -98,10 +105,8 @@ class MeanTeacher(Task):
 
     def forward(self, step: int, progress: float) -> dict[str, Tensor]:
         inputs, targets = self._batch(step)
-        # The teacher keeps its dropout and its own batch statistics, as in the baselines.
         weight = self.config.teacher.consistency * ramp(progress, self.config.teacher.ramp)
-        with torch.no_grad():
-            teacher = self.teacher(*inputs)
+        teacher = self._teachers_prediction(inputs, len(targets.get("strong", ())))
         each = [
             mean_teacher_losses(own, teacher, targets, weight) for own in self.student.each(*inputs)
         ]
@@ -114,6 +119,11 @@ class MeanTeacher(Task):
     def after_step(self, step: int) -> None:
         decay = min(1 - 1 / (step + 2), self.config.teacher.decay)
         teacher, student = list(self.teacher.parameters()), list(self.student.parameters())
+        if not self.config.teacher.strong_clips:
+            teacher, student = (
+                teacher + _statistics(self.teacher),
+                student + _statistics(self.student),
+            )
         torch._foreach_lerp_(teacher, student, 1 - decay)  # type: ignore[arg-type]
 
     def validate(self) -> dict[str, float]:
@@ -121,6 +131,16 @@ class MeanTeacher(Task):
 
     def result(self) -> Detector:
         return self.teacher if self.config.keep == "teacher" else self.student
+
+    @torch.no_grad()
+    def _teachers_prediction(self, inputs: list[Tensor], strong_clips: int) -> Prediction | None:
+        """For the clips that the consistency loss covers, which are the last of the batch."""
+        if self.config.teacher.strong_clips:
+            # The teacher keeps its dropout and its own batch statistics, as in the baselines.
+            return self.teacher(*inputs)
+        # The other clips may be too few for batch statistics, so it averages the student's.
+        others = [each[strong_clips:] for each in inputs]
+        return self.teacher.eval()(*others) if len(others[0]) else None
 
     def _batch(self, step: int) -> tuple[list[Tensor], dict[str, Tensor]]:
         """The augmented inputs (each kind of clip in turn), and each kind's targets."""
@@ -153,12 +173,14 @@ class MeanTeacher(Task):
     def _clips(self, kind: str, step: int) -> tuple[Tensor, np.ndarray, list[Tensor]]:
         """Features, targets, and embeddings if there are any."""
         rows, batches = self.samplers[kind].batch(step), []
+        embeds = step % self.steps_between_embeddings == 0
         if kind == "strong" and self.mixer:
             mixed = math.ceil(self.mixer.share * len(rows))
-            rows, batches = rows[mixed:], [self._mixed_clips(self.mixer, step, mixed)]
+            rows, batches = rows[mixed:], [self._mixed_clips(self.mixer, step, mixed, embeds)]
         if len(rows):
             clips = self.clips[kind]
-            batches.append((clips.features(rows), self.targets[kind][rows], clips.embeddings(rows)))
+            stored = clips.embeddings(rows) if embeds else []
+            batches.append((clips.features(rows), self.targets[kind][rows], stored))
         if len(batches) == 1:
             return batches[0]
         features, targets, embeddings = zip(*batches, strict=True)
@@ -166,18 +188,22 @@ class MeanTeacher(Task):
         return torch.cat(features), np.concatenate(targets), joined
 
     def _mixed_clips(
-        self, mixer: Mixer, step: int, clips: int
+        self, mixer: Mixer, step: int, clips: int, embeds: bool
     ) -> tuple[Tensor, np.ndarray, list[Tensor]]:
         drawn = mixer.draw(step, clips)
         signals = self.to_signals(mixer.mix(drawn))
         targets = event_targets([each.events for each in drawn], mixer.samples, self.student)
-        return self.student.front_end(signals), targets, self.to_embeddings(signals)
+        embeddings = self.to_embeddings(signals) if embeds else []
+        return self.student.front_end(signals), targets, embeddings
 
 
 def mean_teacher_losses(
-    student: Prediction, teacher: Prediction, targets: dict[str, Tensor], consistency: float
+    student: Prediction, teacher: Prediction | None, targets: dict[str, Tensor], consistency: float
 ) -> dict[str, Tensor]:
-    """Equation 7 of Zhu et al. The batch holds the clips of each kind in the order of `targets`."""
+    """Equation 7 of Zhu et al. The batch holds the clips of each kind in the order of `targets`.
+
+    The `teacher` may have scored only the last clips. Each counts as it would in the whole batch.
+    """
     losses, start = {}, 0
     for kind, wanted in targets.items():
         if kind == "reviewed":
@@ -191,8 +217,16 @@ def mean_teacher_losses(
             predicted = student.frames if kind == "strong" else student.clips
             losses[kind] = _cross_entropy(predicted[start : start + len(wanted)], wanted)
         start += len(wanted)
-    disagreement = sum(map(F.mse_loss, student, teacher), start=student.clips.new_zeros(()))
-    return losses | {"consistency": consistency * disagreement}
+    if teacher is not None:
+        taught = len(teacher.clips)
+        frames, clips = map(F.mse_loss, (each[-taught:] for each in student), teacher)
+        losses["consistency"] = consistency * taught / len(student.clips) * (frames + clips)
+    return losses
+
+
+def _statistics(detector: Detector) -> list[Tensor]:
+    """The running means and variances of its batch normalisations."""
+    return [values for name, values in detector.named_buffers() if ".running_" in name]
 
 
 def _cross_entropy(probabilities: Tensor, targets: Tensor, weights: Tensor | float = 1) -> Tensor:

@@ -16,7 +16,7 @@ QUIETEST_PEAK_DB = -110.0
 
 # A frame below this level is digital silence, even after augmentation has changed its gain.
 QUIETEST_SOUND_DB = SILENCE_DB + 40
-# Frames that rise further than this above the background are compressed, by this ratio.
+# Frames that rise further than a threshold above the background are compressed, by this ratio.
 COMPRESSOR_THRESHOLD_DB = 25.0
 COMPRESSOR_RATIO = 4.0
 RANGE_AROUND_BACKGROUND_DB = (-40.0, 60.0)
@@ -36,15 +36,17 @@ class Scaler(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, scaling: Scaling, mels: int) -> None:
+    def __init__(
+        self, scaling: Scaling, mels: int, compress_above_db: float = COMPRESSOR_THRESHOLD_DB
+    ) -> None:
         super().__init__()
-        self.scaling = scaling
+        self.scaling, self.compress_above_db = scaling, compress_above_db
         self.register_buffer("mean", torch.zeros(mels))
         self.register_buffer("deviation", torch.ones(mels))
 
     def forward(self, decibels: Tensor) -> Tensor:
         if self.scaling == "background":
-            return _relative_to_background(decibels).div_(20)
+            return _relative_to_background(decibels, self.compress_above_db).div_(20)
         if self.scaling == "bands":
             return (_floored(decibels) - self.mean) / self.deviation
         if self.scaling == "level":
@@ -84,11 +86,11 @@ def background_level(levels: Tensor) -> Tensor:
     return low_quantile(levels[:, :1], QUIETEST_SOUND_DB).clamp_min(QUIETEST_SOUND_DB)
 
 
-def _relative_to_background(decibels: Tensor) -> Tensor:
+def _relative_to_background(decibels: Tensor, compress_above_db: float) -> Tensor:
     levels = frame_levels(decibels)
     background = background_level(levels)
     # Each frame is turned down as a whole, so that a loud sound keeps the shape of its spectrum.
-    excess = (levels - background - COMPRESSOR_THRESHOLD_DB).clamp_min(0)
+    excess = (levels - background - compress_above_db).clamp_min(0)
     reference = background + excess * (1 - 1 / COMPRESSOR_RATIO)
     return (decibels - reference).clamp_(*RANGE_AROUND_BACKGROUND_DB)
 

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 import torch
-from pydantic import model_validator
+from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from sedsep.audio.files import resample
@@ -26,7 +26,6 @@ logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 FILE = "encoder.safetensors"
-YAMNET_DROPOUT = 0.3
 QUIETEST_PEAK = 1e-5
 EXTRACTOR_LIMITS = {
     "sampling_rate": MAX_RECIPE_RATE,
@@ -43,6 +42,8 @@ class PretrainedConfig(Config):
     """Whether a Hugging Face model runs at every step, for dynamic mixing. YAMNet always may."""
     optional: bool = False
     """Whether to warn and train without YAMNet, if its file cannot be had."""
+    weight: float = Field(default=0.5, gt=0, lt=1)
+    """The share of YAMNet's network in the geometric mean of the scores."""
 
     @property
     def is_yamnet(self) -> bool:
@@ -51,11 +52,6 @@ class PretrainedConfig(Config):
     @property
     def allows_dynamic_mixing(self) -> bool:
         return self.fresh or self.is_yamnet
-
-    @property
-    def dropout(self) -> float:
-        """The share of the embeddings' values that training drops."""
-        return YAMNET_DROPOUT if self.is_yamnet else 0.0
 
     def if_available(self) -> "PretrainedConfig | None":
         """These settings with `optional` settled: nothing, if the detector must do without."""

@@ -1,11 +1,14 @@
 """Stage 6: train the detector."""
 
 import logging
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
 import torch
 
+from sedsep.corpora.clip_set import ClipSet
+from sedsep.detection.clips import FeatureSet
 from sedsep.detection.config import DetectorConfig
 from sedsep.detection.mean_teacher import MeanTeacher
 from sedsep.features.pretrained import PretrainedEncoder
@@ -76,6 +79,8 @@ def build_mean_teacher(
     assert isinstance(config, DetectorConfig) and pipeline.detector is not None
     train, valid = ([each.open() for each in sets] for sets in experiment.detector_inputs)
     mixer, seed = _build_mixer(experiment, config, device), experiment.seed
+    if config.fresh and config.fresh.replaces_weak and isinstance(mixer, DynamicMixer):
+        train = _without_weak_mixtures(experiment.train, train)
     # The frozen networks stay outside the task, but run on its device.
     pipeline.separator = pipeline.separator and pipeline.separator.to(device)
     pipeline.pretrained = pipeline.pretrained and pipeline.pretrained.to(device)
@@ -87,6 +92,16 @@ def build_mean_teacher(
         if old and old.model_dump(include=NETWORK_KEYS) == config.model_dump(include=NETWORK_KEYS):
             task.keep_unheard_scores(start.description.classes, device)
     return pipeline, task, config.training
+
+
+def _without_weak_mixtures(sets: Sequence[ClipSet], opened: list[FeatureSet]) -> list[FeatureSet]:
+    kept = []
+    for each, features in zip(sets, opened, strict=True):
+        if each.corpus.origin == "soundbank" and each.kind in ("weak", "unlabelled"):
+            logger.info("Dynamic mixing takes the place of the set '%s'.", each.folder.name)
+        else:
+            kept.append(features)
+    return kept
 
 
 def _build_mixer(

@@ -43,6 +43,9 @@ class DynamicMixingConfig(Config):
     """Keys left out are taken from the training set's scene."""
     reuse: PositiveInt = 8
     """How many soundscapes a rendered source is used in, on average, before it is replaced."""
+    replaces_weak: bool = False
+    """Whether to leave out the weak and unlabelled sets that were mixed from the same soundbank.
+    They hold the same sounds, with fewer labels."""
 
 
 class Mixture(Protocol):

@@ -167,3 +167,4 @@ def test_yamnet_is_used_where_it_suits(
     assert said in caplog.text
     files = (tmp_path / f"new/conf/detector/{name}.yaml" for name in ("quick", "best"))
     assert tuple(bool(load_config(DetectorConfig, file).pretrained) for file in files) == presets
+    assert ("YAMNet's weight: 0.75" in caplog.text) == presets[0]

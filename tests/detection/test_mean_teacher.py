@@ -32,6 +32,18 @@ def test_the_loss_is_equation_7():
     torch.testing.assert_close(total, expected, atol=1e-4, rtol=0)
 
 
+def test_a_teacher_of_the_last_clips_adds_their_part_of_equation_7():
+    torch.manual_seed(0)
+    student, teacher = (Prediction(torch.rand(6, 5, 3), torch.rand(6, 3)) for _ in range(2))
+    targets = {"strong": torch.rand(4, 5, 3), "unlabelled": torch.zeros(2, 3)}
+    last = Prediction(teacher.frames[4:], teacher.clips[4:])
+    agreeing = Prediction(*(torch.cat([a[:4], b]) for a, b in zip(student, last, strict=True)))
+    torch.testing.assert_close(
+        mean_teacher_losses(student, last, targets, 0.7),
+        mean_teacher_losses(student, agreeing, targets, 0.7),
+    )
+
+
 @pytest.fixture
 def sets(tmp_path):
     """Eight clips of each kind, in which band `i` is 0 dB exactly while class `i` sounds."""
@@ -98,6 +110,21 @@ def test_the_teacher_is_the_students_average(build, sets):
         torch.testing.assert_close(teacher, expected)
 
 
+@pytest.mark.parametrize(("kinds", "heard"), [(1, []), (3, [4])])
+def test_a_teacher_that_skips_strong_clips_still_has_batch_statistics(build, sets, kinds, heard):
+    detector = build("quick", "batch.strong=4 features.mels=128")
+    task = MeanTeacher(detector, sets[:kinds], [], 0, torch.device("cpu"))
+    sizes = []
+    task.teacher.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
+    losses = task(0, 0.9)
+    task.after_step(0)
+    assert sizes == heard
+    assert ("consistency" in losses) == bool(heard)
+    student, teacher = (each.encoder[0].norm.running_mean for each in (task.student, task.teacher))
+    assert student.any()
+    torch.testing.assert_close(teacher, student / 2)
+
+
 def test_the_schedule_is_the_baselines(build):
     schedule = build("dcase2021").config.training
     assert schedule.steps(118) == 23_600
@@ -128,3 +155,19 @@ def test_coarse_embeddings_move_with_the_targets(build, sets, tmp_path, change):
     frames = torch.cat([targets["strong"][..., 0] for _, targets in batches]).view(-1, 5, 2)
     assert (found[..., None] == frames).any(2).all()
     assert (found != torch.arange(1, 6)).any()
+
+
+@pytest.mark.parametrize(("steps", "expected"), [(600, [0, 1, 2, 3]), (4500, [0, 3])])
+def test_a_long_training_spreads_yamnets_steps_over_it(build, sets, tmp_path, steps, expected):
+    write_shard(shard_path(tmp_path / "e", 1, 1), list(sets[0].durations), [np.ones((8, 1, 5, 7))])
+    keys = f"pretrained.model=yamnet features.mels=128 batch.strong=2 training.min_steps={steps}"
+    detector = build("quick", keys, embedding_width=7)
+    strong = replace(sets[0], embeddings=Store(tmp_path / "e"))
+    task, trained = MeanTeacher(detector, [strong], [], 0, torch.device("cpu")), []
+    for step in range(4):
+        task.zero_grad()
+        task(step, 0)["strong"].backward()
+        assert detector.head.classify.weight.grad.any()
+        if detector.embedding_network.project.weight.grad is not None:
+            trained.append(step)
+    assert trained == expected
