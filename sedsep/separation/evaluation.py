@@ -51,7 +51,7 @@ def class_scorer(separator: ClassSeparator, clips: ClipSet) -> Callable[[np.ndar
     def score(row: int) -> np.ndarray:
         table, stems = read(row)
         references = np.stack([stems[table["label"] == label].sum(0) for label in classes])
-        mixture, device = stems.sum(0), separator.filters.device
+        mixture, device = stems.sum(0), separator.bands.filters.device
         with mixed_precision(device):
             estimates = separator.extract(to_device(mixture[None], device), range(len(classes)))
         return score_by_name(references, estimates[0].cpu().numpy(), mixture)
