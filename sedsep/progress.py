@@ -39,4 +39,5 @@ def progress(items: Iterable[Any] | None, description: str, **options: Any) -> t
             "position": 0,
             "bar_format": layout,
         }
-    return _Bar(items, description, **{"miniters": 1} | defaults | options)
+    options = {"miniters": 1, "iterable": items, "desc": description} | defaults | options
+    return _Bar(**options)

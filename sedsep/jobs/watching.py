@@ -51,13 +51,13 @@ class JobLog:
 
 
 @contextmanager
-def watching(name: str, logs: Sequence[Path], commands: int) -> Iterator[Callable[[], None]]:
+def watching(logs: Sequence[Path], commands: int) -> Iterator[Callable[[], None]]:
     """Gives a function to call often while the jobs run. It shows how many of their `commands`
     are done, and how far the job that lags most has come with its present one."""
     jobs, read_at = [*map(JobLog, logs)], time.monotonic()
     # Commands differ too much in length for an estimate of the time that is left.
     layout = "{desc}: {n_fmt} of {total_fmt} commands done after {elapsed}{postfix}"
-    with progress(None, name, total=commands, bar_format=layout, miniters=0, leave=False) as bar:
+    with progress(None, "Jobs", total=commands, bar_format=layout, miniters=0, leave=False) as bar:
 
         def show() -> None:
             nonlocal read_at

@@ -121,7 +121,7 @@ def _submit(
         write_text(prefix.with_suffix(f".{job}.sh"), text)
     words, log = [*SEDSEP, "job", str(prefix), "JOB"], prefix.with_suffix(".JOB.log")
     logs = [prefix.with_suffix(f".{job + 1}.log") for job in range(len(scripts))]
-    with watching(name, logs, sum(map(len, scripts))) as show:
+    with watching(logs, sum(map(len, scripts))) as show:
         submit(cmd, log, words, jobs=len(scripts), may_fork=True, while_waiting=show, **resources)
 
 
