@@ -51,6 +51,6 @@ class InOnnxRuntime:
         return [torch.from_numpy(self.session.run(None, {"mels": mels.numpy()})[0])]
 
 
-def plain_detect(folder: Path, _: str):
+def plain_detect(folder: Path, _: None):
     model, audio = InOnnxRuntime(folder), networks.noise(48)
     return lambda: [plain.detect(model, batch) for batch in audio.split(PLAIN_BATCH)]

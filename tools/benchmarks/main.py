@@ -7,6 +7,7 @@ import multiprocessing
 import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
+from functools import cache
 from pathlib import Path
 
 import torch
@@ -42,6 +43,7 @@ def time_pair(module: str, function: str) -> list[Timing]:
     return list(map(Timing, getattr(importlib.import_module(module), function)()))
 
 
+@cache
 def alone(function, *arguments):
     """In a new process, so that neither side inherits the other's threads or allocator."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
@@ -52,7 +54,12 @@ def measure(name: str) -> list[Timing]:
     if name in PAIRS:
         return alone(time_pair, PAIRS[name], name)
     module, function, argument = SIDES[name]
-    return [alone(time_side, module, side + function, argument) for side in ("", "plain_")]
+    # The exported models' rows share one baseline, which is then timed only once.
+    theirs = None if module == "deployment" else argument
+    return [
+        alone(time_side, module, function, argument),
+        alone(time_side, module, f"plain_{function}", theirs),
+    ]
 
 
 def main() -> None:
