@@ -19,8 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("model", type=Path, metavar="MODEL", help=purpose)
     add("--output", type=Path, required=True, metavar="M.onnx", help="the file to write")
     add("--sources", action="store_true", help="of a fused model, give sources instead of scores")
-    add("--int8", action="store_true", help="compute in 8 bits: faster, and a little less exact")
-    purpose = "recordings that are typical of your own, to set a detector's ranges for --int8"
+    add("--int8", action="store_true", help="detect in 8 bits: faster, and a little less exact")
+    purpose = "recordings that are typical of your own, to set the ranges for --int8"
     add("--calibration", type=Path, nargs="+", default=[], metavar="AUDIO", help=purpose)
     add_trust_argument(parser)
 

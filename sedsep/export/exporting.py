@@ -51,6 +51,10 @@ def export_model(
     pipeline = model.networks("another export")
     if separates := sources or not pipeline.detects:
         model.require("separator")
+        if int8:
+            raise UserError(
+                "--int8 is for scores. It spoils sources and saves no time: leave it out."
+            )
     metadata, samples = _metadata(pipeline, separates, int8), pipeline.description.clip_samples
     recorded = recorded_clips(calibration, pipeline.description) if calibration else None
     (example,) = generated_clips(samples, 1)
@@ -67,11 +71,12 @@ def export_model(
         if int8:
             clips = recorded or generated_clips(samples)
             before = _outputs(graph, clips)
-            graph = quantised(graph, clips, separates)
-            change = _change(before, _outputs(graph, clips), separates)
+            graph = quantised(graph, clips)
+            errors = np.abs(_outputs(graph, clips) - before)
     if int8:
         kind = "recorded" if recorded else "generated"
-        logger.info("On %d %s clips, int8 %s.", len(clips), kind, change)
+        change = f"{errors.mean():.4f} on average, and by {errors.max():.2f} at most"
+        logger.info("On %d %s clips, int8 moves scores by %s.", len(clips), kind, change)
     graph.metadata_props.add(key=METADATA_KEY, value=metadata.to_json())
     with atomic(path) as partial:
         partial.write_bytes(graph.SerializeToString())
@@ -151,13 +156,6 @@ def _check(found: np.ndarray, expected: np.ndarray, separates: bool) -> None:
     difference = np.abs(found - expected).max() / (np.abs(expected).max() if separates else 1)
     if not difference <= TOLERANCE:
         raise ValueError(f"in ONNX its output differs from PyTorch's by {difference:.2g}")
-
-
-def _change(before: np.ndarray, after: np.ndarray, separates: bool) -> str:
-    errors = np.abs(after - before)
-    if separates:
-        return f"adds noise {10 * np.log10(np.sum(before**2) / np.sum(errors**2)):.0f} dB down"
-    return f"moves scores by {errors.mean():.4f} on average, and by {errors.max():.2f} at most"
 
 
 def _cause(error: BaseException) -> str:

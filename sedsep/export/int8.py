@@ -14,32 +14,30 @@ from sedsep.inference.onnx_file import INPUT, import_extra
 BETWEEN_CONVOLUTIONS = {"Add", "AveragePool", "Clip", "Concat", "Mul", "Relu", "Sigmoid"}
 FEWEST_CHANNELS = 32
 """A narrower convolution is no quicker in 8 bits, and nor is one of a single input channel."""
-# Weights get 7 bits, because without VNNI instructions an x86 CPU's sums of 8 can overflow.
-WEIGHTS = {"per_channel": True, "reduce_range": True}
 
 
-def quantised(model: Any, clips: Sequence[np.ndarray], separates: bool) -> Any:
-    """A detector's CNN, with the ranges that it reaches on `clips`; or a separator's dense layers,
-    whose ranges are found as they run. `model` is used up."""
+def quantised(model: Any, clips: Sequence[np.ndarray]) -> Any:
+    """A detector with its CNN in 8 bits, for the ranges that it reaches on `clips`.
+
+    `model` is a `ModelProto`, and is changed.
+    """
     onnx, tools = import_extra("onnx"), import_extra("onnxruntime.quantization")
+    feeds, nodes = iter([{INPUT: clip} for clip in clips]), _cnn_nodes(model.graph)
+    _pool_by_convolution(model.graph, nodes)
     with tempfile.TemporaryDirectory() as folder:
         source, target = Path(folder) / "float32.onnx", Path(folder) / "int8.onnx"
-        if separates:
-            onnx.save(model, source)
-            tools.quantize_dynamic(source, target, ["MatMul"], **WEIGHTS)
-        else:
-            feeds, nodes = iter([{INPUT: clip} for clip in clips]), _cnn_nodes(model.graph)
-            _pool_by_convolution(model.graph, nodes)
-            onnx.save(model, source)
-            tools.quantize_static(
-                source,
-                target,
-                SimpleNamespace(get_next=lambda: next(feeds, None)),
-                op_types_to_quantize=["Conv", *BETWEEN_CONVOLUTIONS],
-                nodes_to_quantize=[node.name for node in nodes],
-                activation_type=tools.QuantType.QUInt8,
-                **WEIGHTS,
-            )
+        onnx.save(model, source)
+        tools.quantize_static(
+            source,
+            target,
+            SimpleNamespace(get_next=lambda: next(feeds, None)),
+            op_types_to_quantize=["Conv", *BETWEEN_CONVOLUTIONS],
+            nodes_to_quantize=[node.name for node in nodes],
+            activation_type=tools.QuantType.QUInt8,
+            per_channel=True,
+            # Weights get 7 bits: without VNNI instructions, an x86 CPU's sums of 8 can overflow.
+            reduce_range=True,
+        )
         return onnx.load(target)
 
 

@@ -135,7 +135,7 @@ def _yamnet_convolution(original: yamnet.Convolution) -> nn.Module:
 
 
 def _dense(original: tdcn.ScaledDense) -> nn.Module:
-    """With the scale in its weights, which can then be quantised."""
+    """With the scale in its weights, so that the graph does not multiply them."""
     layer = nn.Linear(original.in_features, original.out_features, original.bias is not None)
     layer.load_state_dict({k: getattr(original, k) * original.scale for k in layer.state_dict()})
     return layer

@@ -133,6 +133,8 @@ def test_a_fused_model_gives_scores_or_sources(tmp_path, audio, capsys, kind):
     np.testing.assert_allclose(sources, sedsep.load(fused).separate(clip, RATE), atol=1e-4)
     assert main(["detect", str(path), str(audio)]) == 1
     assert "holds no detector" in capsys.readouterr().err
+    assert main(["export", str(fused), "--output", str(path), "--sources", "--int8"]) == 1
+    assert "--int8 is for scores" in capsys.readouterr().err
 
 
 def test_what_cannot_be_done_is_refused(model, exported, audio, monkeypatch, capsys):
