@@ -95,12 +95,11 @@ class Detector(Network):
         `scaled` is `[batch, signal, frame, mel]`, with the mixture as its first signal. A
         pretrained encoder's `embeddings` are `[batch, signal, step, width]`, and span the clip.
         """
-        frames, clips = zip(*self._from_log_mels(scaled, embeddings), strict=True)
-        mean = Prediction(torch.stack(frames).mean(0), torch.stack(clips).mean(0))
-        for other in self._from_embeddings(embeddings, mean.frames.size(1)):
+        mean = _mean(self._from_log_mels(scaled, embeddings))
+        if others := self._from_embeddings(embeddings, mean.frames.size(1)):
             assert self.config.pretrained is not None
             weight = self.config.pretrained.weight
-            pairs = zip(mean, other, strict=True)
+            pairs = zip(mean, _mean(others), strict=True)
             mean = Prediction(*(own ** (1 - weight) * its**weight for own, its in pairs))
         return mean
 
@@ -123,6 +122,10 @@ class Detector(Network):
         if self.embedding_network is None or embeddings is None:
             return []
         return [self.embedding_network(embeddings, frames)]
+
+
+def _mean(predictions: Sequence[Prediction]) -> Prediction:
+    return Prediction(*(torch.stack(each).mean(0) for each in zip(*predictions, strict=True)))
 
 
 def _drop_unused_scalers(_: nn.Module, weights: dict[str, Tensor], prefix: str, *__: Any) -> None:

@@ -15,3 +15,5 @@ def test_the_mixture_answers_and_so_does_the_surest_source(repository):
     mixture, *sources = (plain(signal) for signal in scaled.split(1, dim=1))
     surest = [torch.stack(parts).max(0).values for parts in zip(*sources, strict=True)]
     torch.testing.assert_close(list(map(list, listener.each(scaled))), [list(mixture), surest])
+    # The teacher and validation take the mean of the two.
+    torch.testing.assert_close(listener(scaled).frames, (mixture.frames + surest[0]) / 2)

@@ -15,14 +15,24 @@ class SourceListener(Detector):
     sources, and a class that is absent has to be absent from all of them.
     """
 
-    def each(self, scaled: Tensor, embeddings: Tensor | None = None) -> list[Prediction]:
-        apart = [one_by_one(each) for each in (scaled, embeddings) if each is not None]
-        predictions = []
-        for member in super().each(*apart):
-            parts = [part.unflatten(0, scaled.shape[:2]) for part in member]
-            predictions.append(Prediction(*(part[:, 0] for part in parts)))
-            predictions.append(Prediction(*(part[:, 1:].amax(1) for part in parts)))
-        return predictions
+    def _from_log_mels(self, scaled: Tensor, embeddings: Tensor | None) -> list[Prediction]:
+        embeddings = None if embeddings is None else one_by_one(embeddings)
+        return _by_clip(super()._from_log_mels(one_by_one(scaled), embeddings), len(scaled))
+
+    def _from_embeddings(self, embeddings: Tensor | None, frames: int) -> list[Prediction]:
+        if embeddings is None:
+            return []
+        return _by_clip(super()._from_embeddings(one_by_one(embeddings), frames), len(embeddings))
+
+
+def _by_clip(of_signals: list[Prediction], clips: int) -> list[Prediction]:
+    """Two predictions for each network: that of the mixtures, and that of their sources."""
+    predictions = []
+    for network in of_signals:
+        parts = [part.unflatten(0, (clips, -1)) for part in network]
+        predictions.append(Prediction(*(part[:, 0] for part in parts)))
+        predictions.append(Prediction(*(part[:, 1:].amax(1) for part in parts)))
+    return predictions
 
 
 # A large p comes close to the maximum that the detector was trained with.
