@@ -118,19 +118,18 @@ class MeanTeacher(Task):
     @torch.no_grad()
     def after_step(self, step: int) -> None:
         decay = min(1 - 1 / (step + 2), self.config.teacher.decay)
-        teacher, student = list(self.teacher.parameters()), list(self.student.parameters())
-        if not self.config.teacher.strong_clips:
-            teacher, student = (
-                teacher + _statistics(self.teacher),
-                student + _statistics(self.student),
-            )
-        torch._foreach_lerp_(teacher, student, 1 - decay)  # type: ignore[arg-type]
+        torch._foreach_lerp_(self._averaged(self.teacher), self._averaged(self.student), 1 - decay)
 
     def validate(self) -> dict[str, float]:
         return self.validation.scores(self.result())
 
     def result(self) -> Detector:
         return self.teacher if self.config.keep == "teacher" else self.student
+
+    def _averaged(self, detector: Detector) -> list[Tensor]:
+        """The weights and, unless the teacher gathers its own, the batch statistics."""
+        statistics = [values for name, values in detector.named_buffers() if ".running_" in name]
+        return [*detector.parameters(), *([] if self.config.teacher.strong_clips else statistics)]
 
     @torch.no_grad()
     def _teachers_prediction(self, inputs: list[Tensor], strong_clips: int) -> Prediction | None:
@@ -222,11 +221,6 @@ def mean_teacher_losses(
         frames, clips = map(F.mse_loss, (each[-taught:] for each in student), teacher)
         losses["consistency"] = consistency * taught / len(student.clips) * (frames + clips)
     return losses
-
-
-def _statistics(detector: Detector) -> list[Tensor]:
-    """The running means and variances of its batch normalisations."""
-    return [values for name, values in detector.named_buffers() if ".running_" in name]
 
 
 def _cross_entropy(probabilities: Tensor, targets: Tensor, weights: Tensor | float = 1) -> Tensor:
