@@ -8,6 +8,7 @@ import pytest
 import soundfile
 
 import sedsep
+from sedsep.audio.pcm import read_pcm
 from sedsep.cli.main import main
 from sedsep.inference.streaming import Stream
 
@@ -142,3 +143,12 @@ def test_slips_with_standard_input(detector, record, pipe_in, capsys, tmp_path):
         assert main(["detect", str(detector), *arguments.split()]) == 1
         assert message in capsys.readouterr().err
     assert [path.read_text() for path in tmp_path.glob("*.tsv")] == ["kept"]
+
+
+@pytest.mark.parametrize("rate, channels", [(8000, 1), (22050, 2), (44100, 1), (48000, 2)])
+def test_an_mp3_is_not_taken_for_samples(rate, channels):
+    soundfile.write(file := io.BytesIO(), np.zeros((rate // 10, channels)), rate, format="MP3")
+    with pytest.raises(sedsep.UserError, match="starts like an audio file"):
+        next(read_pcm(io.BytesIO(file.getvalue()), "pipe"))
+    samples = file.getvalue()[:4] + bytes(100)
+    assert np.concatenate([*read_pcm(io.BytesIO(samples), "pipe")]).tobytes() == samples
