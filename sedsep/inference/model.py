@@ -323,7 +323,7 @@ def _load_networks(path: File, device: "torch.device | str | None") -> tuple[Pat
     file, device = Path(path), open_device(device)
     if device.type != "cpu":
         logger.info("Computing on %s", describe_device(device))
-    if str(path) == YAMNET and not file.is_file():
+    if str(path).lower() == YAMNET and not file.is_file():
         file = obtain_yamnet()
         return file, AudioSetPipeline(file).to(device)
     return file, Pipeline.load(file, device)

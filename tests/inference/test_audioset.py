@@ -44,7 +44,7 @@ def test_a_steady_sound_stays_whole(yamnet_path):
 
 def test_the_command_needs_no_model_file(yamnet_path, speech, tmp_path, capsys):
     soundfile.write(tmp_path / "talk.wav", recording(speech, [1], 5), RATE)
-    words = ["detect", "yamnet", str(tmp_path), "--output", str(tmp_path / "found.tsv")]
+    words = ["detect", "YAMNet", str(tmp_path), "--output", str(tmp_path / "found.tsv")]
     classes = ["--class", "Dishes, pots, and pans", "--class", "Speech"]
     assert main([*words, *classes, "--scores", str(tmp_path / "scores")]) == 0
     assert list(pd.read_csv(tmp_path / "found.tsv", sep="\t").event_label) == ["Speech"]
