@@ -55,6 +55,22 @@ def build_parser(words: Sequence[str]) -> argparse.ArgumentParser:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     words = [_hyphenated(word) for word in (sys.argv[1:] if arguments is None else arguments)]
+    try:
+        return _run(words)
+    except ModuleNotFoundError as error:
+        # A machine that only runs exported models has few of the dependencies.
+        package = (error.name or "").partition(".")[0]
+        if package in ("", "sedsep"):
+            raise
+        print(
+            f"sedsep {words[0]}: needs the Python module {package}, which is not installed. "
+            "For all that sedsep needs, run `pip install .` in its folder.",
+            file=sys.stderr,
+        )
+        return 1
+
+
+def _run(words: Sequence[str]) -> int:
     # OpenMP's long default wait makes PyTorch many times slower once anything else wants a core.
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
     with quick_imports():

@@ -99,6 +99,13 @@ def test_the_command_does_without_torch(exported, audio):
     assert "pandas" in imported and not imported & {"torch", "scipy", "numba", "onnx"}
 
 
+def test_a_missing_dependency_is_named(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    monkeypatch.delitem(sys.modules, "sedsep.export.exporting", raising=False)
+    assert main(["export", "model.safetensors", "--output", "model.onnx"]) == 1
+    assert "sedsep export: needs the Python module torch" in capsys.readouterr().err
+
+
 def test_the_documented_lines(model, exported, monkeypatch, capsys):
     lines = re.search(
         r"```python\n(import json.*?)```", (ROOT / "docs/deploy.md").read_text(), re.S
