@@ -1,7 +1,7 @@
 """The keys of a detector's YAML file."""
 
 import math
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import (
     Field,
@@ -77,6 +77,12 @@ class FineTuningConfig(Config):
 
 
 class DetectorConfig(Config):
+    NETWORK_KEYS: ClassVar[tuple[str, ...]] = (
+        *("features", "scaling", "compress_above_db"),
+        *("encoder", "pretrained", "head", "members"),
+    )
+    """The keys that decide what the weights compute. A model to start from sets them."""
+
     features: LogMelConfig = LogMelConfig()
     scaling: Scaling = "level"
     compress_above_db: NonNegativeFloat = COMPRESSOR_THRESHOLD_DB

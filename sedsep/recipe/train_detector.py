@@ -31,8 +31,6 @@ from sedsep.training.transfer import copy_weights
 
 logger = logging.getLogger(__name__)
 
-NETWORK_KEYS = {"features", "scaling", "encoder", "pretrained", "head", "members"}
-
 DetectorFile = Annotated[Path | DetectorConfig, "a YAML file, or a preset: quick or best"]
 Soundbank = Annotated[Path | None, "sounds for dynamic mixing (default: the corpus's, if any)"]
 
@@ -88,8 +86,8 @@ def build_mean_teacher(
     task = MeanTeacher(pipeline.detector, train, valid, seed, device, mixer, *frozen)
     if (start := experiment.start_from) and not (experiment.first or experiment.integration):
         # With another network, the copied weights would not give the starting model's scores.
-        old = start.description.detector
-        if old and old.model_dump(include=NETWORK_KEYS) == config.model_dump(include=NETWORK_KEYS):
+        old, keys = start.description.detector, set(config.NETWORK_KEYS)
+        if old and old.model_dump(include=keys) == config.model_dump(include=keys):
             task.keep_unheard_scores(start.description.classes, device)
     return pipeline, task, config.training
 

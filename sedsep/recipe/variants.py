@@ -22,11 +22,6 @@ logger = logging.getLogger(__name__)
 
 M = TypeVar("M", DetectorConfig, SeparatorConfig)
 
-ARCHITECTURE = {
-    DetectorConfig: ("features", "scaling", "encoder", "pretrained", "head", "members"),
-    SeparatorConfig: ("task", "stft", "compression", "network"),
-}
-
 
 @dataclass(frozen=True)
 class Variant:
@@ -79,7 +74,7 @@ def read_network_config(
             theirs = None
     if start and theirs:
         # Weights fit only the network that they come from.
-        shape = {key: getattr(theirs, key) for key in ARCHITECTURE[kind]}
+        shape = {key: getattr(theirs, key) for key in kind.NETWORK_KEYS}
         for key in overridden_keys(overrides) & shape.keys():
             if shape[key] != getattr(config, key):
                 logger.warning("%s decides `%s`, so its override is not used.", start.path, key)

@@ -1,6 +1,6 @@
 """The keys of a separator's YAML file."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import (
     Field,
@@ -48,6 +48,9 @@ class LossConfig(Config):
 
 
 class SeparatorConfig(Config):
+    NETWORK_KEYS: ClassVar[tuple[str, ...]] = ("task", "stft", "compression", "network")
+    """The keys that decide what the weights compute. A model to start from sets them."""
+
     data: Family = "dry"
     """The family of sets to train on."""
     task: tuple[Group, ...] = (Group(takes=ROLES, by="stem", slots=4, kept=True),)
