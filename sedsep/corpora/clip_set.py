@@ -54,6 +54,12 @@ class ClipSet:
         return audio_paths(self.data)
 
     @property
+    def is_mixed_from_soundbank(self) -> bool:
+        """Whether stage 2 mixed it from the recipe's soundbank. A user's own set is not."""
+        mixed = Mixed.read(self.folder.parent)
+        return self.corpus.origin == "soundbank" and mixed is not None and self.name in mixed.sets
+
+    @property
     def has_stems(self) -> bool:
         """Whether every clip has its stems."""
         stems = self.data.stems

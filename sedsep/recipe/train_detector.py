@@ -95,7 +95,7 @@ def build_mean_teacher(
 def _without_weak_mixtures(sets: Sequence[ClipSet], opened: list[FeatureSet]) -> list[FeatureSet]:
     kept = []
     for each, features in zip(sets, opened, strict=True):
-        if each.corpus.origin == "soundbank" and each.kind in ("weak", "unlabelled"):
+        if each.is_mixed_from_soundbank and each.kind in ("weak", "unlabelled"):
             logger.info("Dynamic mixing takes the place of the set '%s'.", each.folder.name)
         else:
             kept.append(features)

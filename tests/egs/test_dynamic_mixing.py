@@ -73,3 +73,17 @@ def test_deseds_soundbank_is_mixed_only_if_recipe_and_detector_ask(tiny, tmp_pat
     (log,) = recipe.workdir.glob("exp/detector_*/train.log")
     (line,) = lines_on_mixing(log.read_text())
     assert "mixed from the soundbank" in line
+
+
+def test_dynamic_mixing_replaces_only_the_weak_sets_that_were_mixed(tiny, tmp_path):
+    recipe, config = tiny.in_folder(tmp_path / "work"), tiny.folder / "conf/detector/quick.yaml"
+    recipe.run("--stop-stage", 2)
+    (own := tmp_path / "recorded").mkdir()
+    soundfile.write(own / "a.wav", np.random.default_rng(0).uniform(-0.1, 0.1, 16000), 8000)
+    (own / "clips.tsv").write_text("path\na.wav\n")
+    (own / "tags.tsv").write_text("filename\tevent_label\na.wav\tlow\n")
+    sets = [recipe.workdir / "data/strong", recipe.workdir / "data/weak", own]
+    keys = f"{SHORT} fresh.replaces_weak=true"
+    model = sedsep.train_detector(config, sets, output=tmp_path / "model", detector_args=keys)
+    log = model.with_name("train.log").read_text()
+    assert "place of the set 'weak'" in log and "place of the set 'recorded'" not in log
