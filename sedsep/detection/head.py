@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from sedsep.detection.dropout import Dropout
 from sedsep.detection.heads import HeadSettings
+from sedsep.training.devices import run_rnn
 
 
 class Prediction(NamedTuple):
@@ -45,17 +46,7 @@ class Head(nn.Module):
 
     def embeddings(self, encoded: Tensor) -> Tensor:
         """The classifier's input, `[batch, frame, width]`."""
-        hidden = self.sequence_model(encoded) if self.rnn is None else _run_rnn(self.rnn, encoded)
+        hidden = self.sequence_model(encoded) if self.rnn is None else run_rnn(self.rnn, encoded)
         batch, frames, _ = encoded.shape
         self.settings.check_output(hidden, batch=batch, frame=frames, output_width=self.width)
         return hidden.float()
-
-
-def _run_rnn(rnn: nn.RNNBase, encoded: Tensor) -> Tensor:
-    if encoded.is_cpu and isinstance(rnn, nn.LSTM):
-        return rnn(encoded)[0]
-    # Under autocast cuDNN would use float16, in which an RNN's small gradients vanish, and a
-    # CPU's GRU would be slower. It is quickest on input that lies in memory frame by frame.
-    by_frame = encoded.transpose(0, 1).float().contiguous().transpose(0, 1)
-    with torch.autocast(encoded.device.type, enabled=False):
-        return rnn(by_frame)[0]

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from sedsep.errors import UserError
 from sedsep.jobs.resources import usable_cores
@@ -113,6 +113,17 @@ def has_bfloat16(device: torch.device) -> bool:
 
 def mixed_precision(device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
+
+
+def run_rnn(rnn: nn.RNNBase, encoded: Tensor) -> Tensor:
+    """Its output for `[batch, frame, width]`, in the precision that suits it and the device."""
+    if encoded.is_cpu and isinstance(rnn, nn.LSTM):
+        return rnn(encoded)[0]
+    # Under autocast cuDNN would use float16, in which an RNN's small gradients vanish, and a
+    # CPU's GRU would be slower. It is quickest on input that lies in memory frame by frame.
+    by_frame = encoded.transpose(0, 1).float().contiguous().transpose(0, 1)
+    with torch.autocast(encoded.device.type, enabled=False):
+        return rnn(by_frame)[0]
 
 
 def to_device(values: np.ndarray, device: torch.device) -> Tensor:

@@ -9,6 +9,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from sedsep.separation.networks import ClassMaskSettings
+from sedsep.training.devices import run_rnn
 
 
 class Settings(ClassMaskSettings):
@@ -45,12 +46,11 @@ class CRNN(nn.Module):
         fine = self.fine(images.permute(0, 3, 1, 2))
         middle = self.middle(fine)
         middle = middle + self.residual(middle)
-        hidden = self._run_rnn(self.deep(middle).permute(0, 2, 3, 1).flatten(2))
+        hidden = run_rnn(self.rnn, self.deep(middle).permute(0, 2, 3, 1).flatten(2))
         with torch.autocast(hidden.device.type, enabled=False):
             activity = self.classify(hidden.float())
-        middle = middle + self.context(hidden).unflatten(2, (middle.size(3), -1)).permute(
-            0, 3, 1, 2
-        )
+        context = self.context(hidden).unflatten(2, (middle.size(3), -1))
+        middle = middle + context.permute(0, 3, 1, 2)
         middle = (middle + self.merge(middle)).permute(0, 2, 3, 1)[:, decoded]
         # Each point of `middle` spans two frames and two bands of `fine`, and four of the input.
         batch, steps, bands, _ = middle.shape
@@ -61,13 +61,6 @@ class CRNN(nn.Module):
         coarse = coarse + activity[:, decoded, None].to(coarse.dtype)
         masks = (masks + coarse[:, :, None, :, None]).view(batch, 2 * steps, 4 * bands, -1)
         return masks.permute(0, 3, 1, 2), activity[..., :-1]
-
-    def _run_rnn(self, encoded: Tensor) -> Tensor:
-        if encoded.is_cpu:
-            return self.rnn(encoded)[0]
-        # Under autocast cuDNN would use float16, in which an RNN's small gradients vanish.
-        with torch.autocast(encoded.device.type, enabled=False):
-            return self.rnn(encoded.float())[0]
 
 
 def _layer(inputs: int, outputs: int, stride: tuple[int, int] = (1, 1)) -> nn.Module:
