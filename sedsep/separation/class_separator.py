@@ -20,7 +20,8 @@ from sedsep.separation.separator import Separator
 SILENT_POWER = 10 ** (SILENCE_DB / 10)
 FRAMES_PER_STEP = 2
 """Activity is estimated once for this many frames of the STFT."""
-EVERY_STEP, NO_STEP = slice(None), slice(1)
+EVERY_STEP, FIRST_STEP = slice(None), slice(1)
+"""Whose masks to compute. Where only the activity is wanted, one step's cost least."""
 
 
 class ClassSeparator(Separator):
@@ -48,7 +49,7 @@ class ClassSeparator(Separator):
     def activity(self, mixtures: Tensor, frames: int, frame_samples: int) -> Tensor:
         """The probability of each class, `[batch, frame, class]`, in frames of any length."""
         powers = self.band_powers(self.stft(remove_offset(mixtures)))
-        steps = self.estimate(decibels(powers), NO_STEP)[1].sigmoid()
+        steps = self.estimate(decibels(powers), FIRST_STEP)[1].sigmoid()
         centres = (torch.arange(frames, device=steps.device) + 0.5) * frame_samples
         places = (centres / self.step_samples - 0.5).clamp(0, steps.size(1) - 1)
         before, after = (steps[:, each.long()] for each in (places.floor(), places.ceil()))
