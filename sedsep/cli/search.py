@@ -34,6 +34,8 @@ def run(options: argparse.Namespace) -> int:
         raise UserError(f"{options.example}: holds several files, and --between is for one.")
     if options.output:
         protect([*examples, *paths.values()], [options.output])
+        if options.output.suffix.lower() in (".csv", ".json", ".xlsx"):
+            raise UserError(f"{options.output}: the table is TSV. End the name with .tsv.")
         options.output.parent.mkdir(parents=True, exist_ok=True)
     with quick_imports():
         from sedsep.downloads.yamnet import obtain_yamnet

@@ -89,3 +89,10 @@ def test_a_useless_example_is_refused(tmp_path, capsys, options, cause):
     soundfile.write(example := tmp_path / "a.wav", np.zeros(RATE), RATE)
     assert main(["search", str(example), str(example), *options]) == 1
     assert cause in capsys.readouterr().err
+
+
+def test_a_search_writes_no_tsv_under_the_name_of_another_format(tmp_path, capsys):
+    soundfile.write(audio := tmp_path / "a.wav", np.ones(RATE), RATE)
+    assert main(["search", str(audio), str(audio), "--output", str(tmp_path / "found.csv")]) == 1
+    assert "End the name with .tsv" in capsys.readouterr().err
+    assert list(tmp_path.iterdir()) == [audio]
