@@ -1,17 +1,17 @@
 """What `sedsep info` prints about a model file, or about the model of a configuration."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sedsep.config import load_config, read_yaml, validate
-from sedsep.detection.config import DetectorConfig
 from sedsep.errors import UserError
 from sedsep.inference.model import Model
 from sedsep.inference.onnx_pipeline import OnnxPipeline
-from sedsep.inference.pipeline import Description, Pipeline
-from sedsep.separation.config import SeparatorConfig
+
+if TYPE_CHECKING:
+    from sedsep.inference.pipeline import Pipeline
 
 RECIPE = "recipe.yaml"
 
@@ -19,7 +19,7 @@ RECIPE = "recipe.yaml"
 def describe(path: Path) -> dict[str, Any]:
     if path.suffix.lower() in (".yaml", ".yml"):
         configured, origins = _configured(path)
-        return _facts(Pipeline(configured)) | {"taken_from": origins}
+        return _facts(configured) | {"taken_from": origins}
     model = Model(path, "cpu")
     pipeline, description = model.pipeline, model.pipeline.description
     if isinstance(pipeline, OnnxPipeline):
@@ -44,7 +44,7 @@ def describe(path: Path) -> dict[str, Any]:
     return facts | {"corpus": description.corpus}
 
 
-def _facts(pipeline: Pipeline) -> dict[str, Any]:
+def _facts(pipeline: "Pipeline") -> dict[str, Any]:
     description, detector, separator = pipeline.description, pipeline.detector, pipeline.separator
     networks = {
         name: sum(weights.numel() for weights in network.parameters())
@@ -78,9 +78,13 @@ def _exported_facts(pipeline: OnnxPipeline) -> dict[str, Any]:
     return {"kind": "detector"} | facts | {"frame_seconds": pipeline.frame_seconds}
 
 
-def _configured(path: Path) -> tuple[Description, dict[str, str]]:
-    """The description, and where each value that `path` does not hold was taken from."""
-    from sedsep.corpora import desed  # Slow to import, and model files do without it.
+def _configured(path: Path) -> tuple["Pipeline", dict[str, str]]:
+    """The untrained model, and where each value that `path` does not hold was taken from."""
+    # Imported here, since an exported model is described without PyTorch.
+    from sedsep.corpora import desed
+    from sedsep.detection.config import DetectorConfig
+    from sedsep.inference.pipeline import Description, Pipeline
+    from sedsep.separation.config import SeparatorConfig
 
     keys = read_yaml(path)
     values: dict[str, Any] = {"corpus": ""}
@@ -99,4 +103,4 @@ def _configured(path: Path) -> tuple[Description, dict[str, str]]:
     settings = read_yaml(recipe) if recipe else {}
     given = {key: settings[key] for key in defaults if settings.get(key)}
     origins = {key: str(recipe) if key in given else "DESED" for key in defaults}
-    return validate(Description, values | defaults | given, str(recipe)), origins
+    return Pipeline(validate(Description, values | defaults | given, str(recipe))), origins

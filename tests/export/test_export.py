@@ -99,6 +99,12 @@ def test_the_command_does_without_torch(exported, audio):
     assert "pandas" in imported and not imported & {"torch", "scipy", "numba", "onnx"}
 
 
+def test_info_does_without_torch(exported):
+    words = [sys.executable, "-X", "importtime", "-m", "sedsep", "info", exported]
+    result = subprocess.run(words, capture_output=True, text=True, check=True)
+    assert "float32" in result.stdout and "torch" not in result.stderr.split()
+
+
 def test_a_missing_dependency_is_named(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "torch", None)
     monkeypatch.delitem(sys.modules, "sedsep.export.exporting", raising=False)
