@@ -51,9 +51,9 @@ class TeacherConfig(Config):
     """Weight of the consistency loss between student and teacher."""
     ramp: Fraction = 0.25
     """The fraction of training over which that weight ramps up."""
-    strong_clips: bool = True
-    """Whether the consistency loss covers strongly labelled clips. Leaving them out saves the
-    teacher's pass over most of the batch."""
+    mixed_clips: bool = True
+    """Whether the consistency loss covers the strongly labelled clips under dynamic mixing. Few
+    are heard twice, so they gain little from it, and leaving them out saves the teacher's pass."""
 
 
 class FineTuningConfig(Config):

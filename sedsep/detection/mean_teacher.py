@@ -65,6 +65,10 @@ class MeanTeacher(Task):
         passes = {kind: sampler.steps_per_pass for kind, sampler in self.samplers.items()}
         others = [steps for kind, steps in passes.items() if kind != "reviewed"]
         self.steps_per_epoch = min(others or passes.values())
+        self.untaught_clips = 0
+        """How many clips, from the start of each batch, the teacher skips."""
+        if mixer and "strong" in self.samplers and not self.config.teacher.mixed_clips:
+            self.untaught_clips = self.samplers["strong"].own_size
         self.steps_between_embeddings = 1
         # Training on several devices needs a gradient for every weight at every step.
         if detector.embedding_network and ranks == 1:
@@ -106,7 +110,7 @@ class MeanTeacher(Task):
     def forward(self, step: int, progress: float) -> dict[str, Tensor]:
         inputs, targets = self._batch(step)
         weight = self.config.teacher.consistency * ramp(progress, self.config.teacher.ramp)
-        teacher = self._teachers_prediction(inputs, len(targets.get("strong", ())))
+        teacher = self._teachers_prediction(inputs)
         each = [
             mean_teacher_losses(own, teacher, targets, weight) for own in self.student.each(*inputs)
         ]
@@ -129,16 +133,16 @@ class MeanTeacher(Task):
     def _averaged(self, detector: Detector) -> list[Tensor]:
         """The weights and, unless the teacher gathers its own, the batch statistics."""
         statistics = [values for name, values in detector.named_buffers() if ".running_" in name]
-        return [*detector.parameters(), *([] if self.config.teacher.strong_clips else statistics)]
+        return [*detector.parameters(), *(statistics if self.untaught_clips else [])]
 
     @torch.no_grad()
-    def _teachers_prediction(self, inputs: list[Tensor], strong_clips: int) -> Prediction | None:
+    def _teachers_prediction(self, inputs: list[Tensor]) -> Prediction | None:
         """For the clips that the consistency loss covers, which are the last of the batch."""
-        if self.config.teacher.strong_clips:
+        if not self.untaught_clips:
             # The teacher keeps its dropout and its own batch statistics, as in the baselines.
             return self.teacher(*inputs)
         # The other clips may be too few for batch statistics, so it averages the student's.
-        others = [each[strong_clips:] for each in inputs]
+        others = [each[self.untaught_clips :] for each in inputs]
         return self.teacher.eval()(*others) if len(others[0]) else None
 
     def _batch(self, step: int) -> tuple[list[Tensor], dict[str, Tensor]]:

@@ -1,5 +1,6 @@
 import math
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -110,10 +111,18 @@ def test_the_teacher_is_the_students_average(build, sets):
         torch.testing.assert_close(teacher, expected)
 
 
-@pytest.mark.parametrize(("kinds", "heard"), [(1, []), (3, [4])])
-def test_a_teacher_that_skips_strong_clips_still_has_batch_statistics(build, sets, kinds, heard):
+@pytest.mark.parametrize(("kinds", "share", "heard"), [(1, 1, []), (3, 1, [4]), (3, 0.5, [4])])
+def test_a_teacher_that_skips_mixed_clips_still_has_batch_statistics(
+    build, sets, kinds, share, heard
+):
+    mixer = SimpleNamespace(
+        share=share,
+        samples=20_480,
+        draw=lambda _, clips: [SimpleNamespace(events=[])] * clips,
+        mix=lambda drawn: torch.randn(len(drawn), 20_480),
+    )
     detector = build("quick", "batch.strong=4 features.mels=128")
-    task = MeanTeacher(detector, sets[:kinds], [], 0, torch.device("cpu"))
+    task = MeanTeacher(detector, sets[:kinds], [], 0, torch.device("cpu"), mixer)
     sizes = []
     task.teacher.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
     losses = task(0, 0.9)

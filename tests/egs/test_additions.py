@@ -82,7 +82,9 @@ def test_sources_that_mislead_are_not_listened_to(finished, tmp_path):
     (scores,) = late.tuning.needs
     for shard in scores.folder.glob("*.h5"):
         with h5py.File(shard, "r+") as file:
-            file["values"][:, 1:] = random.random((len(file["values"]), 1, 1, 3)).round()
+            # A job that got no clips has no values.
+            if clips := len(file["names"]):
+                file["values"][:, 1:] = random.random((clips, 1, 1, 3)).round()
     tune.tune(**late.tuning.arguments, output=late.tuning.folder)
     assert late.parameters.objective == pytest.approx(alone.parameters.objective)
     assert not late.parameters.late_fusion.uses_sources

@@ -21,12 +21,12 @@ augmentation:
   clicks: 0.05
   plain_noise: 0.06
   low_pass: 0.05
-teacher: {decay: 0.99, consistency: 1, ramp: 0.5, strong_clips: false}
+teacher: {decay: 0.99, consistency: 1, ramp: 0.5, mixed_clips: false}
 keep: teacher
 select_by: [psds_2020, psds1, collar_f1]
 training:
   epochs: 14
-  min_steps: 600
+  min_steps: 800
   max_steps: 4500
   validations: 4
   optimizer: muon
