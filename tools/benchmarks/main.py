@@ -24,7 +24,7 @@ SIDES = {
     "detect_onnx": ("deployment", "detect", "float32"),
     "detect_int8": ("deployment", "detect", "int8"),
     "separate": ("networks", "separate", 4),
-    "yamnet": ("tagging", "tag", 10),
+    "yamnet": ("tagging", "tag", 60),
     "features": ("extraction", "extract", 200),
 }
 FOR_GPUS = {"separator_train_16"}
