@@ -71,6 +71,5 @@ class Validation:
             detector(detector.scaler(clips.features(rows)), *clips.embeddings(rows))
             for rows in distributed.own_batches(len(clips), self.batch)
         ]
-        ranks = distributed.gather([[part.cpu().numpy() for part in each] for each in own])
-        batches = [batch for rank in ranks for batch in rank]
+        batches = distributed.gather_lists([[part.cpu().numpy() for part in each] for each in own])
         return [np.concatenate(parts) for parts in zip(*batches, strict=True)]

@@ -137,4 +137,4 @@ def mask_losses(logits: Tensor, powers: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _from_all_ranks(batches: list[np.ndarray]) -> np.ndarray:
-    return np.concatenate([batch for rank in distributed.gather(batches) for batch in rank])
+    return np.concatenate(distributed.gather_lists(batches))

@@ -1,7 +1,6 @@
 """What a step of separator training computes, and how the separator is validated."""
 
 from collections.abc import Sequence
-from itertools import chain
 
 import numpy as np
 import torch
@@ -67,7 +66,7 @@ class SeparatorTraining(Task):
             references = self.validation_mixtures.references(clips)
             estimates = self.separator(references.sum(1))
             scores += map(score_mixture, references.cpu().numpy(), estimates.cpu().numpy())
-        metrics = SeparationResult(chain.from_iterable(distributed.gather(scores))).metrics
+        metrics = SeparationResult(distributed.gather_lists(scores)).metrics
         found = {key: metrics[key] for key in ("msi", "single_source_si_snr") if key in metrics}
         # Copying the input gives a perfect single-source SI-SNR (1S), so that gets little weight.
         return found | {"score": found.get("msi", 0) + found.get("single_source_si_snr", 0) / 20}

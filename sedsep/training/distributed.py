@@ -64,6 +64,11 @@ def share_buffers(module: torch.nn.Module) -> None:
             dist.broadcast(buffer, 0)
 
 
+def gather_lists(own: list[T]) -> list[T]:
+    """All ranks' lists, joined in the order of the ranks."""
+    return [item for items in gather(own) for item in items]
+
+
 def own_batches(clips: int, size: int) -> list[np.ndarray]:
     """This rank's batches of a set. Ranks get consecutive clips, so `gather` keeps their order."""
     own = np.array_split(np.arange(clips), world_size())[rank()]
