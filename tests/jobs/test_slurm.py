@@ -149,12 +149,10 @@ def test_training_on_one_node_and_on_two_saves_and_goes_on(start, finish, until,
 def test_a_job_that_slurm_requeues_is_waited_for(start, finish, until):
     launcher = start("slurm.py", "train.log", "python", "train.py")
     until("ready0")
-    job = job_of(launcher)
-    ask("scontrol", "requeue", job)
-    until(lambda: ask("squeue", "--noheader", "--format=%T", "--job", job) == ["PENDING"])
-    ask("scontrol", "update", f"JobId={job}", "StartTime=now")
+    # Slurm's delay must run out: a node refuses a job in the second in which it killed that job.
+    ask("scontrol", "requeue", job_of(launcher))
     done = finish(launcher)
-    assert done.returncode == 0
+    assert done.returncode == 0, done.stderr
     assert "requeued as" not in done.stdout
     assert "resumed after SIGTERM" in Path("train.log").read_text()
 
