@@ -148,8 +148,12 @@ def join_patches(values: Tensor) -> Tensor:
 
 
 def computes_in_bytes(device: torch.device) -> bool:
-    """Bytes are three times as fast, but without VNNI instructions their sums can overflow."""
-    return device.type == "cpu" and not forced_precision() and torch.cpu._is_vnni_supported()
+    """Bytes are two to three times as fast.
+
+    Without VNNI instructions, a sum of two products saturates at 16 bits. YAMNet's activations are
+    seldom that large, so its scores still follow the original's more closely than in floats.
+    """
+    return device.type == "cpu" and not forced_precision() and torch.cpu._is_avx2_supported()
 
 
 def _frozen(*shape: int, dtype: torch.dtype = torch.float32) -> nn.Parameter:

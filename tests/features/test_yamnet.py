@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import soundfile
@@ -9,10 +13,13 @@ from sedsep.features.pretrained import PretrainedEncoder
 
 @pytest.fixture
 def sounds(shared_data):
-    """One patch each of real sounds of all classes."""
+    """One patch each of real sounds of all classes, and of two tones and noise at full scale."""
     files = sorted((shared_data / "household/soundbank/train/foreground").glob("*/*_0.ogg"))[::9]
     waveforms = [np.resize(soundfile.read(file, dtype="float32")[0], 15_600) for file in files]
-    return torch.tensor(np.stack(waveforms))
+    times = np.arange(15_600) / 16_000
+    noise = np.random.default_rng(0).uniform(-1, 1, len(times))
+    loud = [np.sin(2000 * times), np.sign(np.sin(9000 * times)), noise]
+    return torch.tensor(np.stack([*waveforms, *loud]), dtype=torch.float32)
 
 
 @pytest.mark.filterwarnings("ignore:.*preserve_all_tensors")
@@ -43,6 +50,15 @@ def test_outputs_are_the_originals(yamnet_path, sounds, precision, monkeypatch):
     assert likely.sum() > 50
     assert np.abs(found - scores)[likely].mean() < 0.03
     assert np.abs(found - scores)[~likely].mean() < 0.0005
+
+
+def test_outputs_are_the_originals_without_vnni(yamnet_path):
+    """oneDNN reads its limit once, so this takes a process of its own."""
+    test = f"{__file__}::test_outputs_are_the_originals[]"
+    command = [sys.executable, "-m", "pytest", test, "-p", "no:cacheprovider"]
+    environment = os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
+    assert "1 passed" in result.stdout, result.stdout + result.stderr
 
 
 @pytest.mark.parametrize(("seconds", "onset", "rate"), [(10, 8.3, 16_000), (2.6, 1.1, 44_100)])
