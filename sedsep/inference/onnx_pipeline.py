@@ -11,6 +11,7 @@ from sedsep.errors import UserError
 from sedsep.inference.base_pipeline import BasePipeline
 from sedsep.inference.onnx_file import INPUT, Metadata, import_extra, read_exported
 from sedsep.inference.windows import CPU_WORKERS
+from sedsep.jobs.resources import usable_cores
 from sedsep.scoring.postprocessing import PostProcessing
 
 T = TypeVar("T")
@@ -44,9 +45,7 @@ class OnnxPipeline(BasePipeline):
     @property
     def threads(self) -> int:
         asked = os.environ.get("OMP_NUM_THREADS", "")
-        if asked.isdecimal() and int(asked):
-            return int(asked)
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 1
+        return int(asked) if asked.isdecimal() and int(asked) else usable_cores()
 
     def use_threads(self, count: int) -> None:
         """The workers share the session's threads, so there is nothing to set."""
