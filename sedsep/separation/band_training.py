@@ -68,6 +68,15 @@ def band_loss(
     return {"active": (losses * is_active).mean(), "inactive": (losses * ~is_active).mean()}
 
 
+def mask_targets(powers: Tensor, mixture: Tensor) -> Tensor:
+    """The ideal ratio masks, `[batch, slot, point]`, weighted by the loudness of each point.
+
+    The weights of a mixture's points sum to 1. Its power must be above 0 everywhere.
+    """
+    loudness = mixture.log().mul_(LOUDNESS_EXPONENT).exp_()
+    return powers * (loudness / loudness.sum(2, keepdim=True) / mixture)
+
+
 def _distortion(energies: Tensor, estimated: Tensor, products: Tensor) -> Tensor:
     """Minus the mean of SNR and SI-SNR. By SNR alone, masks soon give up on quiet sources."""
     errors = (energies - 2 * products + estimated).clamp_min(0) / (energies + EPSILON)
@@ -78,9 +87,7 @@ def _distortion(energies: Tensor, estimated: Tensor, products: Tensor) -> Tensor
 
 def _cross_entropies(powers: Tensor, mixture: Tensor, log_masks: Tensor) -> Tensor:
     """`[batch, reference, estimate]`: between the ideal ratio masks and the estimated ones."""
-    mixture = mixture + TINY
-    loudness = mixture.log().mul_(LOUDNESS_EXPONENT).exp_()
-    targets = powers * (loudness / loudness.sum(2, keepdim=True) / mixture)
+    targets = mask_targets(powers, mixture + TINY)
     # A source counts by the square root of its share, so that brief ones are not overlooked.
     shares = targets.sum(2, keepdim=True)
     return -(log_masks @ targets.mT).mT / (shares + 1e-6).sqrt()

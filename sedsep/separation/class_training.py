@@ -14,7 +14,7 @@ from sedsep.features.logmel import LogMel, LogMelConfig
 from sedsep.scoring.checkpoints import frame_map
 from sedsep.scoring.frame_scores import FrameScores
 from sedsep.scoring.reference import Reference
-from sedsep.separation.band_training import LOUDNESS_EXPONENT
+from sedsep.separation.band_training import mask_targets
 from sedsep.separation.class_examples import ExampleSource
 from sedsep.separation.class_separator import (
     FRAMES_PER_STEP,
@@ -117,18 +117,18 @@ def mask_losses(logits: Tensor, powers: Tensor) -> tuple[Tensor, Tensor]:
     The first is the cross-entropy with each slot's share of the power. The second is minus the
     SI-SNR in decibels of the classes that are present, on average over the sounds' phases.
     """
-    log_masks, mixture = logits.log_softmax(1), powers.sum(1, keepdim=True) + SILENT_POWER
-    loudness = mixture**LOUDNESS_EXPONENT
-    targets = powers * (loudness / loudness.sum((2, 3), keepdim=True) / mixture)
+    log_masks, powers = logits.log_softmax(1).flatten(2), powers.flatten(2)
+    mixture = powers.sum(1, keepdim=True) + SILENT_POWER
+    targets = mask_targets(powers, mixture)
     # A slot counts by the square root of its share, so that brief sounds are not overlooked.
-    shares = targets.sum((2, 3))
+    shares = targets.sum(2)
     weights = (shares + 1e-3).rsqrt()
     weights = weights / (weights * shares).sum(1, keepdim=True).clamp_min(1e-6)
-    cross_entropy = -((log_masks * targets).sum((2, 3)) * weights).sum() / len(powers)
+    cross_entropy = -((log_masks * targets).sum(2) * weights).sum() / len(powers)
 
-    masks, classes, total = log_masks[:, :-1].exp(), powers[:, :-1], mixture.sum((2, 3))
+    masks, classes, total = log_masks[:, :-1].exp(), powers[:, :-1], mixture.sum(2)
     energies, products, estimated = (
-        each.sum((2, 3)) / total for each in (classes, masks * classes, masks * masks * mixture)
+        each.sum(2) / total for each in (classes, masks * classes, masks * masks * mixture)
     )
     explained = products.square() / (energies * estimated + 1e-18)
     ratios = ((1 - explained).clamp_min(0) + ACTIVE_THRESHOLD) / (explained + ACTIVE_THRESHOLD)
