@@ -18,14 +18,12 @@ from sedsep.recipe.commands import ClipSeconds, DumpFolder, Output, SampleRate, 
 from sedsep.recipe.dump import Dump
 from sedsep.recipe.experiment import Experiment, TrainSets, ValidSets, open_training_sets
 from sedsep.recipe.mix import soundbank_table_of
+from sedsep.recipe.mixers import recordings_mixer, soundbank_mixer
 from sedsep.recipe.options import DetectorArgs, Retrain, Seed, StartFrom
 from sedsep.recipe.presets import with_preset
 from sedsep.recipe.training import train_experiment
 from sedsep.recipe.variants import read_network_config
-from sedsep.soundscapes.soundbank import read_soundbank
 from sedsep.training.dynamic_mixing import DynamicMixer, Mixer
-from sedsep.training.excerpts import LabelledAudio
-from sedsep.training.remixing import Remixer
 from sedsep.training.schedule import TrainingConfig
 from sedsep.training.transfer import copy_weights
 
@@ -106,26 +104,21 @@ def _build_mixer(
     experiment: Experiment, config: DetectorConfig, device: torch.device
 ) -> Mixer | None:
     """It logs one line, which says where the strongly labelled clips come from."""
-    rate, seconds = experiment.description.sample_rate, experiment.description.clip_seconds
     strong = [each.data for each in experiment.train if each.kind == "strong"]
     if not strong:
         reason = "no training clips have timed labels"
     elif config.pretrained and not config.pretrained.allows_dynamic_mixing:
         reason = "it is slow with this pretrained model. `pretrained.fresh=on` allows it"
-    elif config.fresh and experiment.soundbank:
+    elif mixer := soundbank_mixer(experiment, device):
         logger.info("Dynamic mixing: new clips are mixed from the soundbank at every step.")
-        sounds, share = read_soundbank(experiment.soundbank), experiment.soundbank_share
-        return DynamicMixer(sounds, config.fresh, rate, seconds, experiment.seed, device, share)
+        return mixer
     elif not config.remix:
         reason = "`remix` is off, and `fresh` is off or does not apply to this corpus"
     elif any(each.soft_events is not None for each in strong):
         reason = "`remix` cannot mix soft labels"
     else:
         logger.info("Dynamic mixing: the training recordings are remixed at every step.")
-        tables = [(each.clips, each.events) for each in strong]
-        audio = LabelledAudio(tables, rate, experiment.train[0].corpus.channel)
-        window = config.features.window
-        return Remixer(audio, config.remix, window, seconds, experiment.seed, device)
+        return recordings_mixer(experiment, config.features.window, device)
     logger.info("No dynamic mixing: %s.", reason)
     return None
 

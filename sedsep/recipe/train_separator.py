@@ -13,6 +13,7 @@ from sedsep.recipe.commands import ClipSeconds, DumpFolder, Output, SampleRate, 
 from sedsep.recipe.dump import Dump
 from sedsep.recipe.experiment import Experiment, TrainSets, ValidSets, open_training_sets
 from sedsep.recipe.mix import soundbank_table_of
+from sedsep.recipe.mixers import recordings_mixer, soundbank_mixer
 from sedsep.recipe.options import Retrain, Seed, SeparatorArgs, StartFrom
 from sedsep.recipe.presets import with_preset
 from sedsep.recipe.train_detector import Soundbank
@@ -24,10 +25,6 @@ from sedsep.separation.class_sets import with_named_stems
 from sedsep.separation.class_training import ClassSeparatorTraining
 from sedsep.separation.config import SeparatorConfig
 from sedsep.separation.training import SeparatorTraining
-from sedsep.soundscapes.soundbank import read_soundbank
-from sedsep.training.dynamic_mixing import DynamicMixer
-from sedsep.training.excerpts import LabelledAudio
-from sedsep.training.remixing import Remixer
 from sedsep.training.schedule import TrainingConfig
 from sedsep.training.task import Task
 from sedsep.training.transfer import copy_weights
@@ -93,20 +90,14 @@ def _build(experiment: Experiment, device: torch.device) -> tuple[Pipeline, Task
 def _example_sources(
     experiment: Experiment, separator: ClassSeparator, device: torch.device
 ) -> list[ExampleSource]:
-    config, description, seed = separator.config, experiment.description, experiment.seed
-    rate, seconds = description.sample_rate, description.clip_seconds
     sources: dict[str, ExampleSource] = {}
-    if config.fresh and experiment.soundbank:
-        sounds = read_soundbank(experiment.soundbank)
-        mixer = DynamicMixer(sounds, config.fresh, rate, seconds, seed, device)
+    if mixer := soundbank_mixer(experiment, device):
         sources["the soundbank"] = MixedExamples(separator, mixer)
-    strong = [(s.data.clips, s.data.events) for s in experiment.train if s.kind == "strong"]
-    if config.remix and strong and experiment.soundbank_share < 1:
-        audio = LabelledAudio(strong, rate, description.channel)
-        remixer = Remixer(audio, config.remix, config.stft.window, seconds, seed, device)
+    window = separator.config.stft.window
+    if experiment.soundbank_share < 1 and (remixer := recordings_mixer(experiment, window, device)):
         sources["the labelled recordings"] = MixedExamples(separator, remixer)
     stems = [each for each in experiment.train if each.kind == "separation"]
-    if named := with_named_stems(stems, description.classes):
+    if named := with_named_stems(stems, experiment.description.classes):
         sources["stems"] = StemExamples(separator, [*map(experiment.dump.stems, named)], device)
     if not sources:
         raise UserError(
