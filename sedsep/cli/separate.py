@@ -28,12 +28,22 @@ def run(options: argparse.Namespace) -> int:
     from sedsep.inference.source_files import SourceFolders
 
     folders = SourceFolders(model, options.audio, options.output, options.channel, options.classes)
-    table = csv.writer(sys.stdout, delimiter="\t", lineterminator="\n")
-    columns = 4 if folders.has_classes else 2
-    table.writerow(["filename", "source", "event_labels", "shares"][:columns])
-    for name, folder, holdings in folders.write():
-        for source, classes in holdings.items():
-            shares = ",".join(f"{share:.2f}" for share in classes.values())
-            row = [name, str(folder / source), ",".join(classes), shares]
-            table.writerow(map(escape_formula, row[:columns]))
+    columns = ["filename", "source"]
+    if folders.has_classes:
+        # A class's own file holds all of it, if it is there at all. Its level tells whether it is.
+        columns += ["event_labels", "level_db" if folders.is_by_name else "shares"]
+    table = csv.DictWriter(
+        sys.stdout, columns, extrasaction="ignore", delimiter="\t", lineterminator="\n"
+    )
+    table.writeheader()
+    for name, sources in folders.write():
+        for path, shares, level_db in sources:
+            row = {
+                "filename": escape_formula(name),
+                "source": escape_formula(str(path)),
+                "event_labels": escape_formula(",".join(shares)),
+                "shares": ",".join(f"{share:.2f}" for share in shares.values()),
+                "level_db": f"{level_db:z.1f}",
+            }
+            table.writerow(row)
     return folders.inputs.exit_status()

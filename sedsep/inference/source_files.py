@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from itertools import chain, count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import soundfile
@@ -22,6 +22,7 @@ from sedsep.inference.model import Model
 from sedsep.inference.named_sounds import separate_by_name
 from sedsep.inference.resuming import Fingerprints
 from sedsep.inference.separating import Separation, separate_recordings
+from sedsep.inference.tracking import TINY
 
 logger = logging.getLogger(__name__)
 
@@ -29,10 +30,17 @@ MANIFEST = "sources.json"
 MOST_WAV_SAMPLES = (2**32 - 2**20) // 4
 REST = "rest"
 LONGEST_NAME_BYTES = 150
+LOWEST_LEVEL_DB = -80.0
 
-SourceClasses = dict[str, dict[str, float]]
-"""For each source's file name, its classes, each with the share of its energy that the file holds.
-The class that lasts longest comes first."""
+
+class Source(NamedTuple):
+    """A file that was written."""
+
+    path: Path
+    shares: dict[str, float]
+    """Its classes, the longest first, each with the share of its energy that the file holds."""
+    level_db: float
+    """Its energy, relative to the recording's."""
 
 
 class SourceFolders:
@@ -52,6 +60,7 @@ class SourceFolders:
         if self._named:
             names = file_names(pipeline.description.classes)
             self._sources = [*(names[label] for label in self._named), f"{REST}.wav"]
+        self.is_by_name = bool(self._named)
         self.has_classes = bool(self._named or pipeline.detector)
         paths = find_inputs(audio, lambda path: _is_source(path, output))
         self._folders = {name: output / stem for name, stem in output_names(paths).items()}
@@ -60,10 +69,10 @@ class SourceFolders:
         self.inputs = Inputs(paths, channel, model.channel)
         self._fingerprints = Fingerprints(model, self.inputs)
 
-    def write(self) -> Iterator[tuple[str, Path, SourceClasses]]:
-        """Separate what is not done yet. Yields each recording's name, folder and classes."""
+    def write(self) -> Iterator[tuple[str, list[Source]]]:
+        """Separate what is not done yet. Yields each recording's name and sources."""
         files = dict(self.inputs.files)
-        done = {name: classes for name in files if (classes := self._finished(name))}
+        done = {name: manifest for name in files if (manifest := self._finished(name))}
         if done:
             logger.info("Resuming: %d of %d files are done.", len(done), len(files))
         pending = [file for name, file in files.items() if name not in done]
@@ -73,30 +82,32 @@ class SourceFolders:
             computed = separate_recordings(self._pipeline, pending, self.has_classes)
         for name in files:
             try:
-                classes = done.get(name) or self._write(name, next(computed))
+                manifest = done.get(name) or self._write(name, next(computed))
             except (UserError, OSError) as error:
                 self.inputs.fail(name, error)
             else:
-                yield name, self._folders[name], classes
+                folder, shares, levels = self._folders[name], manifest["shares"], manifest["levels"]
+                yield name, [Source(folder / each, shares[each], levels[each]) for each in shares]
 
     def _replaced(self, folder: Path) -> list[Path]:
         return [folder / name for name in self._sources] if self._named else _sources_in(folder)
 
-    def _finished(self, name: str) -> SourceClasses | None:
+    def _finished(self, name: str) -> dict[str, Any] | None:
         manifest = _read_manifest(self._folders[name])
         is_current = manifest.get("fingerprint") == self._fingerprint(name)
-        return manifest.get("shares") if is_current else None
+        return manifest if is_current and manifest.keys() >= {"shares", "levels"} else None
 
     def _fingerprint(self, name: str) -> str:
         paths = [self._folders[name] / source for source in self._sources]
         return self._fingerprints.of(name, *paths)
 
-    def _write(self, name: str, separation: Separation) -> SourceClasses:
+    def _write(self, name: str, separation: Separation) -> dict[str, Any]:
+        """Returns the manifest."""
         folder, audio = self._folders[name], self.inputs.files[name]
         paths = [folder / source for source in self._sources]
         for abandoned in folder.glob(".*.partial.wav"):
             abandoned.unlink()
-        _write_sources(paths, separation.blocks(), audio)
+        levels = _write_sources(paths, separation.blocks(), audio)
         if (folder / MANIFEST).exists():
             # An earlier model had more sources, which would spoil the sum.
             for surplus in set(self._replaced(folder)) - set(paths):
@@ -106,12 +117,13 @@ class SourceFolders:
             "filename": name,
             "classes": {source: list(own) for source, own in shares.items()},
             "shares": shares,
+            "levels": dict(zip(self._sources, levels, strict=True)),
             # Classes that were asked for earlier keep their files.
             "earlier": sorted(_written_files(folder) - shares.keys()),
             "fingerprint": self._fingerprint(name),
         }
         write_json(folder / MANIFEST, manifest)
-        return shares
+        return manifest
 
     def _shares(self, separation: Separation) -> list[dict[str, float]]:
         if self._named:
@@ -132,8 +144,11 @@ def file_names(classes: Sequence[str]) -> dict[str, str]:
     return names
 
 
-def _write_sources(paths: list[Path], blocks: Iterable[np.ndarray], audio: AudioFile) -> None:
-    """Write 32-bit floats, since a source can be louder than the mixture."""
+def _write_sources(
+    paths: list[Path], blocks: Iterable[np.ndarray], audio: AudioFile
+) -> list[float]:
+    """Write 32-bit floats, since a source can be louder than the mixture. Returns the levels."""
+    energies, whole = np.zeros(len(paths)), TINY
     layout = "WAV" if audio.samples <= MOST_WAV_SAMPLES else "RF64"
     try:
         with ExitStack() as stack:
@@ -147,6 +162,8 @@ def _write_sources(paths: list[Path], blocks: Iterable[np.ndarray], audio: Audio
             for block in blocks:
                 for file, samples in zip(files, block, strict=True):
                     file.write(samples)
+                energies += np.square(block).sum(1)
+                whole += float(np.square(block.sum(0)).sum())
     except soundfile.LibsndfileError as error:
         raise UserError(
             f"{paths[0].parent}: not written: {error.error_string} Is the disk full, or read-only?"
@@ -154,6 +171,7 @@ def _write_sources(paths: list[Path], blocks: Iterable[np.ndarray], audio: Audio
     finally:
         if paths[0].parent.is_dir() and not any(paths[0].parent.iterdir()):
             paths[0].parent.rmdir()
+    return (10 * np.log10((energies / whole).clip(10 ** (LOWEST_LEVEL_DB / 10)))).round(1).tolist()
 
 
 def _sources_in(folder: Path) -> list[Path]:

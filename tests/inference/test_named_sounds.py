@@ -1,3 +1,4 @@
+import io
 import json
 
 import numpy as np
@@ -69,9 +70,9 @@ def test_a_separator_that_knows_the_classes_takes_any_length(knows_classes, samp
 def test_files_are_named_after_the_classes(fused, knows_classes, record, tones, tmp_path, capsys):
     record("in/a.wav", EVENTS, 6)
     assert run(fused, "in", "--class", "high", "--output", "out") == 0
-    assert capsys.readouterr().out.splitlines()[1:] == [
-        "a.wav\tout/a/high.wav\thigh\t1.00",
-        "a.wav\tout/a/rest.wav\t\t",
+    assert [line.split("\t")[:3] for line in capsys.readouterr().out.splitlines()[1:]] == [
+        ["a.wav", "out/a/high.wav", "high"],
+        ["a.wav", "out/a/rest.wav", ""],
     ]
     high, rest = (soundfile.read(f"out/a/{name}.wav")[0] for name in ("high", "rest"))
     assert error_db(high, tones(EVENTS[1:], 6)) < -20
@@ -79,6 +80,20 @@ def test_files_are_named_after_the_classes(fused, knows_classes, record, tones, 
     assert run(knows_classes, "in", "--output", "all") == 0
     names = {path.stem for path in tmp_path.glob("all/a/*.wav")}
     assert names == {"low", "middle", "high", "rest"}
+
+
+def test_the_table_gives_each_named_sounds_level(fused, record, tones, capsys):
+    record("in/a.wav", EVENTS, 6)
+    record("in/silence.wav", [], 2)
+    arguments = fused, "in", "--class", "high", "--class", "middle", "--output", "out"
+    assert run(*arguments) == 0
+    printed = capsys.readouterr().out
+    high, middle, _, *silent = pd.read_csv(io.StringIO(printed), sep="\t")["level_db"]
+    share = np.sum(tones(EVENTS[1:], 6) ** 2) / np.sum(tones(EVENTS, 6) ** 2)
+    assert high == pytest.approx(10 * np.log10(share), abs=0.5)
+    assert middle < -40 and silent[:2] == [-80, -80]
+    assert run(*arguments) == 0
+    assert capsys.readouterr().out == printed
 
 
 def test_earlier_classes_are_kept_and_not_taken_for_inputs(fused, record, tones, tmp_path):
