@@ -76,10 +76,12 @@ def _run_recipe(options: argparse.Namespace) -> int:
     files = (given.called_from / module for module in options.trust or ())
     for file in filter(Path.is_file, files):
         external.trust(file)
-    names = list(STAGES)[given.stage : given.stop_stage + 1]
-    asked = [options.command, *options.then]
+    is_whole_run, asked = options.command == "run", [options.command, *options.then]
+    names = list(STAGES)[given.stage : given.stop_stage + 1] if is_whole_run else asked
     try:
-        for index, name in enumerate(names if options.command == "run" else asked):
+        for index, name in enumerate(names):
+            if not is_whole_run:
+                options.command = name  # An error's message begins with the stage that failed.
             release_freed_memory()
             if index and options.then and _holds_a_gpu():
                 _restart([name, *options.words[1:], "--then", *asked[index + 1 :]])
@@ -87,7 +89,7 @@ def _run_recipe(options: argparse.Namespace) -> int:
                 _prepare_process(name, given, is_job=False)
                 run_stage(run, name, quick_imports)
     except DryRun:
-        return DRY_RUN_STATUS if options.command in STAGES else 0
+        return 0 if is_whole_run else DRY_RUN_STATUS
     return 0
 
 
