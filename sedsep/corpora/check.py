@@ -37,7 +37,7 @@ def check_prepared(
             report.fatal.append(f"{each.name}: clips.tsv lacks the labelled {listed(unknown)}.")
         if each.events is not None:
             check_times(each.events, durations, frame_seconds, report)
-    check_spelling(class_names(sets), report)
+    report.fatal += spelling_problems(class_names(sets))
     check_splits(sets, report, read_audio)
 
 
@@ -79,11 +79,11 @@ def check_times(
         )
 
 
-def check_spelling(classes: Iterable[str], report: ValidationReport) -> None:
+def spelling_problems(classes: Iterable[str]) -> list[str]:
     spellings = defaultdict(list)
     for name in sorted(set(classes)):
         spellings[re.sub(r"[\s_]+", " ", name.casefold())].append(repr(name))
-    report.fatal += [
+    return [
         f"The classes {' and '.join(names)} differ only in case or spacing. Spell them alike or, "
         "if they are different sounds, rename one."
         for names in spellings.values()

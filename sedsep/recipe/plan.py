@@ -3,9 +3,11 @@
 Each stage builds the same plan and fills its own folders, so stages pass nothing to each other.
 """
 
+import logging
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
+from pathlib import Path
 
 from sedsep.corpora.clip_set import ClipSet
 from sedsep.corpora.kinds import Family, Use
@@ -29,6 +31,8 @@ from sedsep.recipe.variants import Variant, read_variants
 from sedsep.report.wording import EXTRA_TRAINING
 from sedsep.scoring.config import ScoringConfig
 from sedsep.separation.class_sets import separated_classes, with_named_stems
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -153,8 +157,12 @@ class Plan:
     def _class_sets(self, use: Use, stems: list[ClipSet], variant: Variant) -> list[ClipSet]:
         """Those from which a separator can learn the classes: strong labels, and named stems."""
         strong = [each for each in self._sets(use) if each.kind == "strong"]
-        classes = separated_classes(self.run.corpus, stems)
-        return strong + (with_named_stems(stems, classes) if variant.needs_stems else [])
+        if not variant.needs_stems:
+            return strong
+        named = with_named_stems(stems, separated_classes(self.run.corpus, stems))
+        if use == "train" and strong and stems and not named:
+            _warn_of_unused_stems(stems[0].folder)
+        return strong + named
 
     def _systems(self, variant: Variant, seed: int) -> Iterator[System]:
         assert variant.detector is not None
@@ -224,3 +232,9 @@ class Plan:
         sharing = [each.name for each in self.variants if each.detector == variant.detector]
         detectors = sum(each.detector is not None for each in self.variants)
         return "detector" if len(sharing) == detectors else sharing[0]
+
+
+@cache
+def _warn_of_unused_stems(folder: Path) -> None:
+    """Only once, though each stage makes the plan."""
+    logger.warning("%s: no stem has the name of a class, so the separator uses none.", folder)

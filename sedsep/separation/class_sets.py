@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from sedsep.corpora.check import spelling_problems
 from sedsep.corpora.clip_set import ClipSet
 from sedsep.corpora.prepared import Corpus
+from sedsep.errors import UserError
 
 
 def separated_classes(corpus: Corpus, sets: Sequence[ClipSet]) -> tuple[str, ...]:
@@ -13,6 +15,8 @@ def separated_classes(corpus: Corpus, sets: Sequence[ClipSet]) -> tuple[str, ...
         return corpus.classes
     tables = (each.stems.drop_duplicates(["filename", "label"]) for each in sets if each.has_stems)
     mixtures = Counter(label for table in tables for label in table["label"] if label)
+    if problems := spelling_problems(mixtures):
+        raise UserError(f"the stems' names: {' '.join(problems)}")
     return tuple(sorted(label for label, count in mixtures.items() if count > 1))
 
 

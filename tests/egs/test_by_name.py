@@ -1,5 +1,6 @@
 """A separator that knows the classes, trained from each kind of data."""
 
+import re
 import shutil
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ import pytest
 import soundfile
 
 import sedsep
+from sedsep.cli.main import main
 from sedsep.features.store import Store
 from sedsep.recipe.pack import pack
 
@@ -98,3 +100,34 @@ def test_from_users_own_audio(command, tmp_path, data):
     (model,) = recipe.glob("exp/separator_named_*/model.safetensors")
     assert sedsep.load(model).classes == ["high", "low"]
     assert_separates(model)
+
+
+def write_stems(folder, names):
+    """Ten takes, each with a noise and with a tone that is named by `names` in turn."""
+    for take in range(10):
+        (folder / str(take)).mkdir(parents=True)
+        soundfile.write(folder / f"{take}/room{take}.wav", noise(take), RATE)
+        path = folder / f"{take}/{names[take % len(names)]}.wav"
+        soundfile.write(path, tone("low", 0.1 * take, 0.1 * take + 0.5), RATE)
+    return folder
+
+
+def test_stems_that_are_spelt_in_two_ways_are_refused(command, tmp_path, capsys):
+    recipe, stems = tmp_path / "recipe", write_stems(tmp_path / "stems", ["Dog", "dog"])
+    command("new-recipe", recipe, "--stems", stems, "--sample-rate", RATE)
+    options = "--recipe-dir", str(recipe), "--nj", "1", "--separator-config", "named"
+    assert main(["obtain", *options, "--then", "prepare", "mix", "extract"]) == 1
+    assert re.search("sedsep extract: .*'Dog' and 'dog' differ only", capsys.readouterr().err)
+
+
+def test_stems_of_no_class_are_not_left_out_in_silence(command, tmp_path):
+    stems, recipe = write_stems(tmp_path / "stems", ["Dog"]), tmp_path / "recipe"
+    (audio := tmp_path / "audio").mkdir()
+    for take in range(10):
+        soundfile.write(audio / f"{take}.wav", tone("high", 1, 1.5) + noise(10 + take), RATE)
+    rows = "".join(f"{take}.wav\t1\t1.5\thigh\n" for take in range(10))
+    (labels := tmp_path / "labels.tsv").write_text(f"filename\tonset\toffset\tevent_label\n{rows}")
+    given = "--stems", stems, "--audio", audio, "--labels", labels, "--sample-rate", RATE
+    command("new-recipe", recipe, *given)
+    options = "--nj", 1, "--separator-config", "named", "--stop-stage", 3
+    assert "no stem has the name of a class" in command("run", "--recipe-dir", recipe, *options)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from sedsep.audio.recording import AudioFile
-from sedsep.corpora.check import check_spelling, check_splits, check_times, class_names
+from sedsep.corpora.check import check_splits, check_times, class_names, spelling_problems
 from sedsep.corpora.clips import make_table
 from sedsep.corpora.datadir import COLUMNS, DataSet, SetInfo, Use
 from sedsep.corpora.own.config import RecordingsConfig
@@ -97,7 +97,7 @@ class OwnCorpus:
         if self.recordings:
             events, tags = self.recordings.events, self.recordings.tags
             check_times(events, self.recordings.durations, frame_seconds, self.report)
-            check_spelling([*events["event_label"], *tags["event_label"]], self.report)
+            self.report.fatal += spelling_problems([*events["event_label"], *tags["event_label"]])
         sources, events = cut_at_stretches(
             sources, events, self.stretches, clip_seconds, self.report
         )
@@ -125,7 +125,7 @@ class OwnCorpus:
     ) -> pd.DataFrame:
         verdicts = recordings.verdicts
         check_times(verdicts, recordings.durations, 0, self.report)
-        check_spelling([*classes, *verdicts["event_label"]], self.report)
+        self.report.fatal += spelling_problems([*classes, *verdicts["event_label"]])
         if not classes:
             self.report.warnings.append(
                 "The only labels are reviews, which do not say what a quiet stretch is. Expect "

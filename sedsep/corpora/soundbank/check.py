@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from sedsep.corpora.check import check_spelling
+from sedsep.corpora.check import spelling_problems
 from sedsep.corpora.validation_report import ValidationReport
 from sedsep.soundscapes.soundbank import SPLITS
 
@@ -10,7 +10,7 @@ from sedsep.soundscapes.soundbank import SPLITS
 def check_soundbank(sounds: pd.DataFrame, report: ValidationReport) -> str:
     """Returns a table of each class's sounds in each split, and its hours."""
     targets = sounds[sounds["role"] == "foreground"]
-    check_spelling(targets["label"], report)
+    report.fatal += spelling_problems(targets["label"])
     if absent := [split for split in SPLITS if split not in set(targets["split"])]:
         report.fatal.append(
             f"The soundbank has no sound for {' or '.join(absent)}. A class needs three different "
