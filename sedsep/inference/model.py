@@ -247,6 +247,12 @@ class Model:
         >>> frog = sources[events.query("event_label == 'frog'").source.iloc[0] - 1]
         """
         self.require("detector")
+        if named := self.separable_classes():
+            # Each source is one class. Heard alone, a silent one would pass for other classes.
+            events = self.detect(audio, sample_rate, channel)
+            events.insert(0, "source", events["event_label"].map(named.index).astype(int) + 1)
+            events = events.sort_values("source", kind="stable", ignore_index=True)
+            return self.separate(audio, sample_rate, channel), events
         recording = self._recording(audio, sample_rate, channel)
         sources, separation = self._separate(recording, with_events=True)
         return sources, separation.events()

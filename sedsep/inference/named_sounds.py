@@ -38,19 +38,19 @@ def _named_sounds(
     elif slots := separator.slots.of_classes:
         sounds = pipeline.separate(clips)[:, [slots[index] for index in indices]]
     else:
-        sounds = _weighted_by_scores(pipeline, classes, clips)
+        sounds = _weighted_by_scores(pipeline, indices, clips)
     sounds = torch.cat([sounds, (clips - sounds.sum(1)).unsqueeze(1)], dim=1)
     return [(each, None) for each in sounds.cpu().numpy()]
 
 
-def _weighted_by_scores(pipeline: Pipeline, classes: Sequence[str], clips: Tensor) -> Tensor:
+def _weighted_by_scores(pipeline: Pipeline, indices: Sequence[int], clips: Tensor) -> Tensor:
     """Class-agnostic sources, shared among the classes by what the detector finds in each."""
     sources = pipeline.separate(clips)
     gains = (source_scores(pipeline, clips, sources) / SURE_SCORE).clip(max=1)
     gains /= gains.sum(-1, keepdims=True).clip(min=1)
     sounds = []
-    for name in classes:
-        by_frame = to_device(gains[..., pipeline.scored_classes.index(name)].copy(), clips.device)
+    for index in indices:
+        by_frame = to_device(gains[..., index].copy(), clips.device)
         by_sample = F.interpolate(by_frame, scale_factor=pipeline.frame_samples, mode="linear")
         by_sample = F.pad(by_sample, (0, clips.size(1) - by_sample.size(2)), "replicate")
         sounds.append((sources * by_sample).sum(1))

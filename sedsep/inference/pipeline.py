@@ -264,9 +264,9 @@ class Pipeline(nn.Module, BasePipeline):
         """Log-mels `[clip, signal, frame, mel]`, mixture first, to `[clip, signal, frame, class]`.
 
         Early and middle integration give one signal of scores, computed from all the inputs.
+        Every class is scored, whichever are reported.
         """
-        scores = self._signal_scores(features, *embeddings)
-        return scores.cpu().numpy().take(self.scored_indices, axis=-1)
+        return self._signal_scores(features, *embeddings).cpu().numpy()
 
     def _signal_scores(self, features: Tensor, *embeddings: Tensor) -> Tensor:
         assert self.detector is not None

@@ -171,13 +171,15 @@ def _interpolated(steps: np.ndarray, samples: int) -> np.ndarray:
 
 def _separate_clips(pipeline: Pipeline, with_events: bool, clips: Tensor) -> Iterable[_Result]:
     sources = pipeline.separate(clips)
-    scores = source_scores(pipeline, clips, sources) if with_events else [None] * len(clips)
+    if not with_events:
+        return [(each, None) for each in sources.cpu().numpy()]
+    scores = source_scores(pipeline, clips, sources).take(pipeline.scored_indices, axis=-1)
     return zip(sources.cpu().numpy(), scores, strict=True)
 
 
 @torch.inference_mode()
 def source_scores(pipeline: Pipeline, clips: Tensor, sources: Tensor) -> np.ndarray:
-    """What the detector finds in each source: `[clip, slot, frame, class]`."""
+    """What the detector finds in each source, of all its classes: `[clip, slot, frame, class]`."""
     assert pipeline.separator is not None
     features, *embeddings = pipeline.detector_inputs(torch.cat([clips.unsqueeze(1), sources], 1))
     if pipeline.description.scores_each_signal:

@@ -16,7 +16,7 @@ import soundfile
 
 from sedsep.audio.recording import AudioFile
 from sedsep.errors import UserError
-from sedsep.files import atomic, read_json, write_json
+from sedsep.files import atomic, digest, file_digest, read_json, write_json
 from sedsep.inference.inputs import Inputs, find_inputs, folded, output_names, protect
 from sedsep.inference.model import Model
 from sedsep.inference.named_sounds import separate_by_name
@@ -65,6 +65,8 @@ class SourceFolders:
         paths = find_inputs(audio, lambda path: _is_source(path, output))
         self._folders = {name: output / stem for name, stem in output_names(paths).items()}
         protect([model.path, *paths.values()], chain(*map(self._replaced, self._folders.values())))
+        for folder in self._folders.values() if self._named else ():
+            _refuse_to_replace_others(folder, self._sources)
         output.mkdir(parents=True, exist_ok=True)
         self.inputs = Inputs(paths, channel, model.channel)
         self._fingerprints = Fingerprints(model, self.inputs)
@@ -107,14 +109,26 @@ class SourceFolders:
         paths = [folder / source for source in self._sources]
         for abandoned in folder.glob(".*.partial.wav"):
             abandoned.unlink()
-        levels = _write_sources(paths, separation.blocks(), audio)
-        if (folder / MANIFEST).exists():
-            # An earlier model had more sources, which would spoil the sum.
-            for surplus in set(self._replaced(folder)) - set(paths):
-                surplus.unlink()
+        recording = digest([file_digest(audio.path), audio.channel])
+        earlier = _written_files(folder)
+        stale = set(self._replaced(folder)) if (folder / MANIFEST).exists() else set()
+        if _read_manifest(folder).get("recording", recording) != recording:
+            stale |= {folder / each for each in earlier}
+
+        def blocks() -> Iterator[np.ndarray]:
+            yield from separation.blocks()
+            # Listed before they appear, so that a rerun after an interruption may replace them.
+            listed = sorted(earlier | {*self._sources})
+            write_json(folder / MANIFEST, _read_manifest(folder) | {"earlier": listed})
+
+        levels = _write_sources(paths, blocks(), audio)
+        # An earlier model's surplus sources would spoil the sum, and another recording's mislead.
+        for path in stale - set(paths):
+            path.unlink(missing_ok=True)
         shares = dict(zip(self._sources, self._shares(separation), strict=True))
         manifest = {
             "filename": name,
+            "recording": recording,
             "classes": {source: list(own) for source, own in shares.items()},
             "shares": shares,
             "levels": dict(zip(self._sources, levels, strict=True)),
@@ -190,7 +204,17 @@ def _written_files(folder: Path) -> set[str]:
     """The names of the files that earlier runs wrote in `folder`, and that are still there."""
     manifest = _read_manifest(folder)
     listed = chain(manifest.get("classes", ()), manifest.get("earlier", ()))
-    return {name for name in listed if (folder / name).exists()}
+    return {path.name for path in folder.glob("*.wav")} & set(listed)
+
+
+def _refuse_to_replace_others(folder: Path, names: Sequence[str]) -> None:
+    """A folder of true stems has the same layout, and the same names."""
+    written = _written_files(folder)
+    for path in (folder / name for name in names if name not in written):
+        if path.exists():
+            raise UserError(
+                f"{path}: would be replaced, and sedsep did not write it. Give another --output."
+            )
 
 
 def _is_source(path: Path, output: Path) -> bool:

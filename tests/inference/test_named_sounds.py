@@ -1,5 +1,6 @@
 import io
 import json
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ import sedsep
 from sedsep.cli.main import main
 from sedsep.config import read_yaml
 from sedsep.inference.separating import class_shares
-from sedsep.inference.source_files import file_names
+from sedsep.inference.source_files import SourceFolders, file_names
 
 BY_CLASS = [
     {"takes": ["foreground"], "by": "class", "kept": True},
@@ -38,10 +39,15 @@ def fused(make_model):
 
 
 @pytest.fixture
-def knows_classes(make_model, repository):
+def named(repository):
     named = read_yaml(repository / "egs/TEMPLATE/conf/separator/named.yaml")
     named["network"] |= {"channels": [2, 2, 2], "hidden": 2, "bands": 16}
-    return make_model("separator", separator=named | {"compression": None, "loss": {}})
+    return named | {"compression": None, "loss": {}}
+
+
+@pytest.fixture
+def knows_classes(make_model, named):
+    return make_model("separator", separator=named)
 
 
 @pytest.mark.parametrize("rate", [8000, 22050])
@@ -107,6 +113,48 @@ def test_earlier_classes_are_kept_and_not_taken_for_inputs(fused, record, tones,
         "high.wav": ["high"],
         "rest.wav": [],
     }
+
+
+def test_a_true_stem_is_not_replaced(fused, record, capsys):
+    record("in/a.wav", EVENTS, 6)
+    stem = record("stems/a/high.wav")
+    before = stem.read_bytes()
+    assert run(fused, "in", "--class", "high", "--output", "stems") == 1
+    assert "sedsep did not write it" in capsys.readouterr().err
+    assert stem.read_bytes() == before
+
+
+def test_a_run_that_is_interrupted_after_its_files_appear_resumes(fused, record, monkeypatch):
+    record("in/a.wav", EVENTS, 6)
+    with monkeypatch.context() as patch:
+        patch.setattr(SourceFolders, "_shares", Mock(side_effect=KeyboardInterrupt))
+        assert run(fused, "in", "--class", "high", "--output", "out") == 130
+    assert run(fused, "in", "--class", "high", "--output", "out") == 0
+
+
+def test_sounds_of_two_recordings_with_one_name_are_not_mixed(fused, record, tmp_path):
+    record("north/a.wav", EVENTS, 6)
+    record("south/a.wav", EVENTS[1:], 6)
+    assert run(fused, "north", "--class", "low", "--output", "out") == 0
+    assert run(fused, "south", "--class", "high", "--output", "out") == 0
+    assert {path.stem for path in tmp_path.glob("out/a/*.wav")} == {"high", "rest"}
+
+
+def test_reporting_fewer_classes_does_not_change_a_classs_sound(fused, tones, monkeypatch):
+    # The two tones then stay in one source, which their classes share.
+    monkeypatch.setattr("tests.inference.conftest.BAND_EDGES", [2000, 2200])
+    audio = tones([(1, 3, "low"), (1, 3, "middle")], 6)
+    models = sedsep.load(fused), sedsep.load(fused, classes=["low"])
+    of_all, of_one = (model.separate(audio, 8000, classes="low") for model in models)
+    np.testing.assert_allclose(of_one, of_all, atol=1e-5)
+
+
+def test_an_event_belongs_to_the_source_of_its_class(make_model, named, tones):
+    path = make_model("detector", "separator", separator=named, integration="late")
+    model, audio = sedsep.load(path, classes=["low", "high"]), tones(EVENTS, 6)
+    sources, events = model.separate_and_detect(audio, 8000)
+    np.testing.assert_array_equal(sources, model.separate(audio, 8000))
+    assert events[["source", "event_label"]].values.tolist() == [[1, "low"], [2, "high"]]
 
 
 def test_what_cannot_be_separated_by_name_is_refused(fused, separator, record, tmp_path, capsys):
