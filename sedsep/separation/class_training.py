@@ -31,7 +31,7 @@ from sedsep.training.task import Task
 CONDITIONS = AugmentationConfig(plain_noise=0.06, low_pass=0.08, loud_sounds=0.1, clicks=0.1)
 DECODED_EVERY = 2
 """Masks are computed for one step in this many. Neighbouring steps would teach little more."""
-SI_SNR_WEIGHT, ACTIVITY_WEIGHT = 0.05, 3.0
+SI_SNR_WEIGHT, ACTIVITY_WEIGHT = 0.2, 3.0
 VALIDATION_BATCH = 4
 
 

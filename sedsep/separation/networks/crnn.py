@@ -8,6 +8,7 @@ import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
+from sedsep.detection.encoders.strided import Layer
 from sedsep.separation.networks import ClassMaskSettings
 from sedsep.training.devices import run_rnn
 
@@ -27,14 +28,14 @@ class CRNN(nn.Module):
         super().__init__()
         (fine, middle, deep), bands = settings.channels, settings.bands
         width = 2 * settings.hidden
-        self.fine = _layer(1, fine, (1, 2))
-        self.middle = _layer(fine, middle, (2, 2))
-        self.residual = _layer(middle, middle)
-        self.deep = nn.Sequential(_layer(middle, deep, (1, 2)), _layer(deep, deep, (1, 2)))
+        self.fine = Layer(1, fine, (1, 2))
+        self.middle = Layer(fine, middle, (2, 2))
+        self.residual = Layer(middle, middle, (1, 1))
+        self.deep = nn.Sequential(Layer(middle, deep, (1, 2)), Layer(deep, deep, (1, 2)))
         self.rnn = nn.LSTM(deep * bands // 16, width // 2, batch_first=True, bidirectional=True)
         self.classify = nn.Linear(width, slots)
         self.context = nn.Linear(width, middle * bands // 4)
-        self.merge = _layer(middle, middle)
+        self.merge = Layer(middle, middle, (1, 1))
         self.upsample = nn.Linear(middle, 4 * fine)
         self.fine_masks = nn.Linear(fine, 2 * slots)
         self.coarse_masks = nn.Linear(width, slots * bands // 4)
@@ -44,14 +45,13 @@ class CRNN(nn.Module):
         # With one channel, only explicit strides tell a convolution which memory layout to use.
         images = features.unsqueeze(-1).clone(memory_format=torch.contiguous_format)
         fine = self.fine(images.permute(0, 3, 1, 2))
-        middle = self.middle(fine)
-        middle = middle + self.residual(middle)
+        middle = self.residual(self.middle(fine))
         hidden = run_rnn(self.rnn, self.deep(middle).permute(0, 2, 3, 1).flatten(2))
         with torch.autocast(hidden.device.type, enabled=False):
             activity = self.classify(hidden.float())
         context = self.context(hidden).unflatten(2, (middle.size(3), -1))
         middle = middle + context.permute(0, 3, 1, 2)
-        middle = (middle + self.merge(middle)).permute(0, 2, 3, 1)[:, decoded]
+        middle = self.merge(middle).permute(0, 2, 3, 1)[:, decoded]
         # Each point of `middle` spans two frames and two bands of `fine`, and four of the input.
         batch, steps, bands, _ = middle.shape
         fine = fine.permute(0, 2, 3, 1).reshape(batch, -1, 2, bands, 2, fine.size(1))[:, decoded]
@@ -61,11 +61,3 @@ class CRNN(nn.Module):
         coarse = coarse + activity[:, decoded, None].to(coarse.dtype)
         masks = (masks + coarse[:, :, None, :, None]).view(batch, 2 * steps, 4 * bands, -1)
         return masks.permute(0, 3, 1, 2), activity[..., :-1]
-
-
-def _layer(inputs: int, outputs: int, stride: tuple[int, int] = (1, 1)) -> nn.Module:
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False),
-        nn.BatchNorm2d(outputs),
-        nn.ReLU(inplace=True),
-    )

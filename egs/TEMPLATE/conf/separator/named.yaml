@@ -8,20 +8,20 @@ batch: {clips: 8, remix: true, gain_db: 6}
 # From a soundbank: more crowded and more varied than the detector's scenes.
 fresh:
   scene:
-    interferers: [0, 4]
+    interferers: [0, 3]
     snr: [0, 27]
     pitch: [-3, 3]
     variation: {equaliser_db: 12, speed: [0.75, 1.33]}
-  reuse: 16
+  reuse: 6
 # From labelled recordings: only events that are cut out give a class apart from its background.
 remix: {background_share: 1, reuse: 16}
 training:
-  epochs: 8
+  epochs: 14
   min_steps: 1500
-  max_steps: 4000
+  max_steps: 7000
   validations: 2
   optimizer: muon
-  learning_rate: 0.005
+  learning_rate: 0.0035
   warmup: 0.04
   decay: linear
   weight_decay: 0.05
