@@ -25,9 +25,9 @@ teacher: {decay: 0.99, consistency: 1, ramp: 0.5, mixed_clips: false}
 keep: teacher
 select_by: [psds_2020, psds1, collar_f1]
 training:
-  epochs: 14
+  epochs: 17
   min_steps: 800
-  max_steps: 4500
+  max_steps: 6000
   validations: 4
   optimizer: muon
   learning_rate: 0.005
