@@ -22,6 +22,8 @@ from sedsep.training.dynamic_mixing import Contents, Mixer
 
 EQUALISER_DB = 6.0
 """The largest gain of the random equaliser that each sound gets, each time that it is used."""
+STEM_SPEEDS, STEM_BAND_SCALES = (0.75, 1.33), (0.92, 1.08)
+"""Scaling a stem's mel axis by this much shifts its pitch by up to about three semitones."""
 ACTIVE_POWER = 1e-3
 """A stem has no labels. It counts as active down to this share of its peak power."""
 
@@ -121,13 +123,22 @@ class StemExamples:
             rows = np.array([random.choice(self._rows_of_slot[slot]) for slot in slots])
         stems = separator.band_powers(separator.stft(mixtures.waveforms[rows]))
         if batch.remix:
-            stems = torch.stack([stem.roll(int(random.integers(len(stem))), 0) for stem in stems])
+            stems = torch.stack([_varied(stem, random) for stem in stems])
         gains = 10 ** (random.uniform(-batch.gain_db, batch.gain_db, (len(stems), 1)) / 10)
         curves = _equalisers(len(stems), stems, random) * to_device(gains, stems.device).float()
         powers = mixtures.gather(chosen, (stems * curves.unsqueeze(1)).flatten(1))
         powers = powers.unflatten(2, stems.shape[1:])
         by_step = powers[:, :-1].sum(3).unflatten(2, (-1, FRAMES_PER_STEP)).sum(3)
         return Examples(powers, (by_step > ACTIVE_POWER * by_step.amax(2, keepdim=True)).mT.float())
+
+
+def _varied(powers: Tensor, random: np.random.Generator) -> Tensor:
+    """`[frame, band]` from a random start, looped, and at a random speed and pitch."""
+    frames, bands = powers.shape
+    times = random.integers(frames) + random.uniform(*STEM_SPEEDS) * np.arange(frames)
+    heights = random.uniform(*STEM_BAND_SCALES) * np.arange(bands)
+    rows, columns = times.astype(int) % frames, heights.round().astype(int).clip(max=bands - 1)
+    return powers[to_device(rows, powers.device)][:, to_device(columns, powers.device)]
 
 
 def _equalisers(count: int, like: Tensor, random: np.random.Generator) -> Tensor:
