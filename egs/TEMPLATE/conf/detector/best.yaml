@@ -7,4 +7,4 @@ fresh:
   scene:
     pitch: [-4, 4]
     variation: {speed: [0.75, 1.33], equaliser_db: 12}
-training: {epochs: 15, min_steps: 1000, max_steps: null, validations: 5}
+training: {epochs: 20, min_steps: 1000, max_steps: null, validations: 5}
