@@ -24,7 +24,7 @@ def detect(folder: Path, form: str):
         return from_model_file
     source, path = folder / "model.safetensors", folder / "model.onnx"
     export_model(sedsep.load(source, "cpu"), path, int8=form == "int8")
-    model, files = sedsep.load(path), sorted(folder.glob("*.wav"))
+    model, files = sedsep.load(path), sorted(folder.glob("audio/*.wav"))
     return lambda: model.detect_files(files)
 
 

@@ -96,9 +96,10 @@ def loaded(folder: Path, part: str, name: str):
 def detect(folder: Path, clips: int):
     """From files, the batched interface, so ours is charged for reading them too."""
     model = loaded(folder, "detector", "dcase2021")
+    (audio := folder / "audio").mkdir()
     for index, clip in enumerate(noise(clips).numpy()):
-        soundfile.write(folder / f"{index}.wav", clip, RATE, "FLOAT")
-    return lambda: model.detect_files(folder)
+        soundfile.write(audio / f"{index}.wav", clip, RATE, "FLOAT")
+    return lambda: model.detect_files(audio)
 
 
 def plain_detect(folder: Path, clips: int):
