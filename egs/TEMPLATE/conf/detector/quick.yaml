@@ -10,7 +10,6 @@ head: {rnn: lstm, hidden: 96, layers: 1, dropout: 0.2, pooling: linear_softmax}
 partial_frames: true
 batch: {strong: 12, weak: 2, unlabelled: 2}
 fresh: {replaces_weak: true}
-remix: on  # where there is no soundbank
 weak_weight: 0.1
 augmentation:
   overlay: 0.3
